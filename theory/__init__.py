@@ -1,0 +1,58 @@
+"""Predicted errors of denoisers and deconvolution, on NumPy and SciPy. See docs/theory.md."""
+
+from theory.cavity import cavity_factor, cavity_risk, leave_one_out_error
+from theory.cgmt import cgmt, cgmt_objective, ridgeless_test_risk, ridgeless_train_risk
+from theory.convolution import (
+    best_penalty,
+    deconvolution_mse,
+    joint_law,
+    kernel_mse,
+    shrinkage,
+    state_evolution,
+)
+from theory.descent import DescentCurve, pca_risk, stable_lr
+from theory.features import feature_moments, feature_spectrum
+from theory.hermite import ACTIVATIONS, hermite_coefficients
+from theory.nonlinear import relu_optimal_risk, sparse_bayes_risk
+from theory.optimal import optimal_estimator, optimal_risk
+from theory.pca import PcaStart, spiked_pca, subspace_pca
+from theory.processes import ar1_periodogram, ar1_spectrum
+from theory.ridge import best_lam, ridge_risk
+from theory.samplewise import Pool
+from theory.spectrum import Spectrum
+
+__all__ = [
+    "ACTIVATIONS",
+    "DescentCurve",
+    "PcaStart",
+    "Pool",
+    "Spectrum",
+    "ar1_periodogram",
+    "ar1_spectrum",
+    "best_lam",
+    "best_penalty",
+    "cavity_factor",
+    "cavity_risk",
+    "cgmt",
+    "cgmt_objective",
+    "deconvolution_mse",
+    "feature_moments",
+    "feature_spectrum",
+    "hermite_coefficients",
+    "joint_law",
+    "kernel_mse",
+    "leave_one_out_error",
+    "optimal_estimator",
+    "optimal_risk",
+    "pca_risk",
+    "relu_optimal_risk",
+    "ridge_risk",
+    "ridgeless_test_risk",
+    "ridgeless_train_risk",
+    "shrinkage",
+    "sparse_bayes_risk",
+    "spiked_pca",
+    "stable_lr",
+    "state_evolution",
+    "subspace_pca",
+]

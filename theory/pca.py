@@ -1,0 +1,56 @@
+"""PCA estimators: a gain on each sample eigenvector whose eigenvalue is above a threshold."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.optimize import brentq
+
+from theory.kappa import count_above, upper_bound
+from theory.spectrum import Spectrum
+
+
+@dataclass(frozen=True)
+class PcaStart:
+    """W = Σ gain(z) vvᵀ over sample eigenvalues z > `threshold`; `gain` is analytic there."""
+
+    threshold: float
+    gain: Callable[[NDArray[Any]], NDArray[Any]]
+
+
+def subspace_pca(spectrum: Spectrum, alpha: float, rank: float, sigma: float) -> PcaStart:
+    """ÛÛᵀ/(1+σ²) on the top min(`rank`, N) eigenvectors. `rank` is counted like `spectrum`."""
+    samples = alpha * spectrum.dimension
+    available = min(samples, spectrum.rank)
+    top = np.log(2 * upper_bound(spectrum, samples))
+
+    def level(count: float) -> float:
+        def surplus(log_level: float) -> float:
+            return count_above(spectrum, samples, np.exp(log_level)) - count
+
+        if count >= available or surplus(top - 28) <= 0:
+            return 0.0
+        return float(np.exp(brentq(surplus, top - 28, top, xtol=1e-7)))
+
+    # In a gap of the spectrum the count is flat; bracketing it finds the middle of the gap.
+    kept = min(rank, available)
+    threshold = (level(kept * (1 - 1e-5)) + level(kept * (1 + 1e-5))) / 2
+    return PcaStart(threshold, lambda z: np.full_like(z, 1 / (1 + sigma**2)))
+
+
+def spiked_pca(alpha: float, sigma: float) -> PcaStart:
+    """Keep what stands above the noise's own spectrum, with the spiked model's best gain.
+
+    An eigenvalue z reveals a signal variance ℓ, and its eigenvector holds a share cos² of it.
+    """
+    noise, c = sigma**2, 1 / alpha
+    low, high = noise * (1 - np.sqrt(c)) ** 2, noise * (1 + np.sqrt(c)) ** 2
+
+    def gain(z: NDArray[Any]) -> NDArray[Any]:
+        strength = (z - noise * (1 + c) + np.sqrt(z - low) * np.sqrt(z - high)) / 2
+        captured = (strength**2 - c * noise**2) / (strength + c * noise)
+        return captured / (captured + noise)
+
+    return PcaStart(float(high), gain)

@@ -1,0 +1,55 @@
+"""Ridge regression's risk for any spectrum, any α and any λ ≥ 0."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.optimize import minimize_scalar
+
+from theory.kappa import kappa, overlap
+from theory.optimal import optimal_risk
+from theory.spectrum import Array, Spectrum, checked
+
+
+@dataclass(frozen=True)
+class RidgeRisk:
+    """`test` = `bias` + `variance`; `bias` is the risk of the fit averaged over training sets."""
+
+    test: Array
+    train: Array
+    bias: Array
+    variance: Array
+    kappa: Array
+
+
+def ridge_risk(spectrum: Spectrum, alpha: ArrayLike, lam: ArrayLike = 0.0) -> RidgeRisk:
+    """Risks of the minimiser of (1/N) Σ‖Wy − x‖² + λ‖W‖². α and λ broadcast."""
+    samples, penalty = np.broadcast_arrays(
+        checked("alpha", alpha, strict=True) * spectrum.dimension, checked("lam", lam)
+    )
+    k = kappa(spectrum, samples, penalty)
+    bias = optimal_risk(spectrum, k)
+    slack = 1 - overlap(spectrum, samples, k)
+    at_peak = (k == 0) & (slack < 1e-11)
+    with np.errstate(divide="ignore", invalid="ignore"):
+        test = np.where(at_peak, np.where(bias > 0, np.inf, 0.0), bias / slack)
+        train = np.where(k > 0, test * (penalty / k) ** 2, bias * np.maximum(slack, 0))
+    return RidgeRisk(test, train, bias, test - bias, k)
+
+
+def best_lam(spectrum: Spectrum, alpha: ArrayLike) -> Array:
+    """The λ ≥ 0 of least test risk at each α."""
+
+    def search(ratio: float) -> float:
+        grid = np.append(0.0, spectrum.variance.max() * np.geomspace(1e-12, 1e8, 81))
+        best = int(np.argmin(ridge_risk(spectrum, ratio, grid).test))
+        if best in (0, len(grid) - 1):
+            return float(grid[best])
+        return minimize_scalar(
+            lambda lam: float(ridge_risk(spectrum, ratio, lam).test),
+            bounds=(grid[best - 1], grid[best + 1]),
+            method="bounded",
+            options={"xatol": 1e-6 * grid[best]},
+        ).x
+
+    return np.vectorize(search, otypes=[float])(alpha)

@@ -1,0 +1,86 @@
+"""Ridge on data that is not Gaussian: a deterministic equivalent that keeps every sample.
+
+After Louart and Couillet. A pool of pairs stands for the training distribution.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.optimize import anderson
+from scipy.sparse.linalg import LinearOperator, gmres
+
+from theory.kappa import kappa
+from theory.spectrum import Array, Spectrum, checked
+
+
+def _with_constant(y: Array) -> Array:
+    return np.column_stack([y, np.ones(len(y))])
+
+
+def _quadratic(rows: Array, matrix: Array) -> Array:
+    return np.einsum("ij,ij->i", rows @ matrix, rows)
+
+
+def _second_moment(rows: Array, weights: Array) -> Array:
+    return (rows.T * weights) @ rows / len(rows)
+
+
+@dataclass(frozen=True)
+class EquivalentFit:
+    """The mean W̄ of the fitted map over training sets, and its covariance A = E[ΔWᵀΔW]."""
+
+    mean: Array
+    covariance: Array
+
+    def errors(self, y: Array, x: Array) -> Array:
+        """The expected squared error on each test pair: ‖W̄y − x‖² + yᵀAy."""
+        inputs = _with_constant(y)
+        return np.square(inputs @ self.mean.T - x).sum(1) + _quadratic(inputs, self.covariance)
+
+
+class Pool:
+    """Pairs (y, x), one to a row. Fits have an unpenalised intercept."""
+
+    def __init__(self, y: Array, x: Array) -> None:
+        self._y, self._x = _with_constant(y), x
+        self._second = self._y.T @ self._y / len(y)
+        centred_x = x - x.mean(0)
+        mean = self._second[-1, :-1]
+        self.spectrum = Spectrum.of_moments(
+            self._second[:-1, :-1] - np.outer(mean, mean),
+            centred_x.T @ y / len(y),
+            float(np.square(centred_x).sum() / len(y)),
+        )
+
+    def ridge(self, samples: float, lam: float) -> EquivalentFit:
+        """Ridge trained on `samples` > 1 draws. The interpolation peak itself has no solution."""
+        y, size = self._y, self._y.shape[1]
+        checked("samples", samples, least=1, strict=True)
+        lam = max(float(checked("lam", lam)), 1e-9 * self.spectrum.variance.max())
+        penalty = np.diag(np.append(np.full(size - 1, lam), 0.0))
+
+        def resolvent(weights: Array) -> Array:
+            return np.linalg.inv(_second_moment(y, weights) + penalty)
+
+        def mismatch(log_factor: Array) -> Array:
+            return np.log1p(_quadratic(y, resolvent(np.exp(-log_factor))) / samples) - log_factor
+
+        # Gaussian data has the same 1 + δ = κ/λ for every sample: a start close to the answer.
+        gaussian = float(kappa(self.spectrum, samples - 1, lam)) / lam
+        start = np.log1p(_quadratic(y, np.linalg.inv(self._second / gaussian + penalty)) / samples)
+        weights = np.exp(
+            -anderson(mismatch, start, alpha=1.0, f_tol=1e-3, maxiter=200, line_search=None)
+        )
+        q = resolvent(weights)
+        mean = (self._x.T * weights) @ y / len(y) @ q
+
+        def spread(errors: Array) -> Array:
+            return q @ _second_moment(y, weights**2 * errors) @ q / samples
+
+        # A sample's error is its bias plus yᵀAy, and A is made of those errors: a linear system.
+        bias = np.square(y @ mean.T - self._x).sum(1)
+        system = LinearOperator(
+            (len(y), len(y)), lambda errors: errors - _quadratic(y, spread(errors)), dtype=float
+        )
+        errors, _ = gmres(system, bias, rtol=1e-4, restart=40, maxiter=3)
+        return EquivalentFit(mean, spread(errors))
