@@ -1,0 +1,21 @@
+"""Denoisers and deconvolution layers, with theory's prediction beside every measurement."""
+
+from importlib import import_module
+from typing import Any
+
+__version__ = "0.1.0"
+
+# Imported on first use, so that the command line answers without waiting for torch.
+_HOMES = {
+    "CircularConv": "denoisers.layers.conv",
+    "CircularDeconv": "denoisers.layers.deconv",
+    "learning_curve": "denoisers.analysis.learning_curve",
+    "load": "denoisers.checkpoint",
+}
+__all__ = ["CircularConv", "CircularDeconv", "learning_curve", "load"]
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'denoisers' has no attribute {name!r}")
+    return getattr(import_module(_HOMES[name]), name)

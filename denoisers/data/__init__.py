@@ -1,0 +1,1 @@
+"""Sources of noisy and clean pairs. Each describes itself to the theory."""

@@ -1,0 +1,1 @@
+"""Plain nn.Modules and solvers, usable without Lightning or Hydra."""

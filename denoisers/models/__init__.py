@@ -1,0 +1,1 @@
+"""Lightning modules. Each describes its estimator to the theory."""

@@ -1,0 +1,97 @@
+"""The denoising networks. All but `DnCNN` map rows (batch, n) to rows."""
+
+from itertools import pairwise
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from denoisers.layers.saved import Saved
+
+
+class Affine(Saved):
+    """Wy + b, from zero."""
+
+    def __init__(self, n: int, outputs: int | None = None) -> None:
+        super().__init__()
+        self.settings = {"n": n, "outputs": outputs}
+        self.weight = nn.Parameter(torch.zeros(outputs or n, n))
+        self.bias = nn.Parameter(torch.zeros(outputs or n))
+
+    def forward(self, y: Tensor) -> Tensor:
+        return functional.linear(y, self.weight, self.bias)
+
+
+class Rectified(Affine):
+    """ReLU(Wy + b)."""
+
+    def forward(self, y: Tensor) -> Tensor:
+        return super().forward(y).relu()
+
+
+class RandomFeatures(Saved):
+    """A trained read-out of activation(Fy), with F fixed."""
+
+    projection: Tensor
+
+    def __init__(self, n: int, width: int, activation: str) -> None:
+        super().__init__()
+        self.settings = {"n": n, "width": width, "activation": activation}
+        self.activation = {"relu": torch.relu, "tanh": torch.tanh, "gelu": functional.gelu}[
+            activation
+        ]
+        self.register_buffer("projection", torch.zeros(width, n))
+        self.readout = Affine(width, n)
+
+    def features(self, y: Tensor) -> Tensor:
+        return self.activation(y @ self.projection.to(y.dtype).T)  # type: ignore[operator]
+
+    def forward(self, y: Tensor) -> Tensor:
+        return self.readout(self.features(y))
+
+
+class MLP(Saved):
+    """`depth` hidden ReLU layers beside a trained linear skip connection."""
+
+    def __init__(self, n: int, width: int, depth: int) -> None:
+        super().__init__()
+        self.settings = {"n": n, "width": width, "depth": depth}
+        self.hidden = nn.ModuleList(nn.Linear(*sizes) for sizes in pairwise([n] + [width] * depth))
+        self.output, self.skip = Affine(width, n), nn.Linear(n, n, bias=False)
+        nn.init.zeros_(self.skip.weight)
+
+    def forward(self, y: Tensor) -> Tensor:
+        hidden = y
+        for layer in self.hidden:
+            hidden = layer(hidden).relu_()
+        return self.output(hidden) + self.skip(y)
+
+
+class DnCNN(Saved):
+    """Zhang et al.'s residual network: `depth` 3×3 convolutions estimate the noise."""
+
+    def __init__(self, channels: int, width: int, depth: int, batch_norm: bool) -> None:
+        super().__init__()
+        self.settings = {
+            "channels": channels,
+            "width": width,
+            "depth": depth,
+            "batch_norm": batch_norm,
+        }
+        layers: list[nn.Module] = []
+        for index, (inputs, outputs) in enumerate(pairwise([channels] + [width] * (depth - 1))):
+            normalised = batch_norm and index > 0
+            convolution = nn.Conv2d(inputs, outputs, 3, padding=1, bias=not normalised)
+            nn.init.kaiming_normal_(convolution.weight, nonlinearity="relu")
+            layers += [
+                convolution,
+                *([nn.BatchNorm2d(outputs)] * normalised),
+                nn.ReLU(inplace=True),
+            ]
+        last = nn.Conv2d(width, channels, 3, padding=1, bias=False)
+        nn.init.zeros_(last.weight)
+        self.noise = nn.Sequential(*layers, last)
+        self.noise.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+
+    def forward(self, y: Tensor) -> Tensor:
+        return y - self.noise(y)

@@ -1,0 +1,66 @@
+"""Restoring images (batch, channel, H, W) with a patch model, averaged over overlapping patches."""
+
+from collections.abc import Callable
+from itertools import product
+
+import torch
+from scipy.fft import next_fast_len
+from torch import Tensor
+from torch.nn import functional
+
+from denoisers.layers.conv import CircularConv
+from denoisers.layers.networks import Affine
+
+Patch = tuple[int, int, int]
+
+
+def _reflected(images: Tensor, patch: Patch, size: list[int]) -> Tensor:
+    """Images grown to `size`, beginning a patch less one pixel before their own first pixel."""
+    for axis, side, length in zip((-2, -1), patch[1:], size, strict=True):
+        period = 2 * images.shape[axis]
+        index = (torch.arange(length, device=images.device) - side + 1) % period
+        images = images.index_select(axis, torch.minimum(index, period - 1 - index))
+    return images
+
+
+def patch_steps(patch: Patch) -> list[int]:
+    return [max(1, side // 4) for side in patch[1:]]
+
+
+def average_patches(restore: Callable[[Tensor], Tensor], images: Tensor, patch: Patch) -> Tensor:
+    """Any model of flat patches, moved in steps of a quarter of a patch."""
+    sides, (height, width) = patch[1:], images.shape[-2:]
+    size = [height + 2 * sides[0] - 2, width + 2 * sides[1] - 2]
+    steps = patch_steps(patch)
+    columns = functional.unfold(_reflected(images, patch, size), sides, stride=steps)
+    rows = columns.mT.flatten(0, 1)
+    restored = torch.cat([restore(part) for part in rows.split(4096)]).view(columns.mT.shape).mT
+    total, count = (
+        functional.fold(values, size, sides, stride=steps)[
+            ..., sides[0] - 1 : sides[0] - 1 + height, sides[1] - 1 : sides[1] - 1 + width
+        ]
+        for values in (restored, torch.ones_like(restored[:1]))
+    )
+    return total / count
+
+
+class SlidingAffine:
+    """An affine map averaged over every position is one convolution, of twice the patch's size."""
+
+    def __init__(self, affine: Affine, patch: Patch) -> None:
+        channels, h, w = self.patch = patch
+        weight = affine.weight.view(*patch, *patch)
+        kernel = weight.new_zeros(channels, channels, 2 * h - 1, 2 * w - 1)
+        for row, column in product(range(h), range(w)):
+            top, left = h - 1 - row, w - 1 - column
+            kernel[..., top : top + h, left : left + w] += weight[:, row, column]
+        self.convolve = CircularConv(kernel / (h * w))
+        self.bias = affine.bias.view(patch).mean((1, 2), keepdim=True)
+
+    def __call__(self, images: Tensor) -> Tensor:
+        height, width = images.shape[-2:]
+        size = [
+            next_fast_len(length + 2 * side - 2, real=True)
+            for length, side in zip((height, width), self.patch[1:], strict=True)
+        ]
+        return self.convolve(_reflected(images, self.patch, size))[..., :height, :width] + self.bias
