@@ -1,5 +1,7 @@
 """Test risk after every step of full-batch gradient descent."""
 
+from collections.abc import Callable
+
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import log1p
@@ -73,14 +75,19 @@ class DescentCurve:
 
     def best_stop(self) -> tuple[int, float]:
         """The step of least risk within the horizon, and that risk."""
-        low, high = 0, self.horizon
-        while True:
-            steps = np.unique(np.geomspace(low + 1, high + 1, 256).round()) - 1
-            risks = self(steps)
-            best = int(np.argmin(risks))
-            if len(steps) > high - low:
-                return int(steps[best]), float(risks[best])
-            low, high = int(steps[max(best - 1, 0)]), int(steps[min(best + 1, len(steps) - 1)])
+        return least_step(self, self.horizon)
+
+
+def least_step(curve: Callable[[Array], Array], horizon: int) -> tuple[int, float]:
+    """The minimum of a smooth curve over steps 0 … `horizon`, on ever finer geometric grids."""
+    low, high = 0, horizon
+    while True:
+        steps = np.unique(np.geomspace(low + 1, high + 1, 128).round()) - 1
+        values = curve(steps)
+        best = int(np.argmin(values))
+        if len(steps) > high - low:
+            return int(steps[best]), float(values[best])
+        low, high = int(steps[max(best - 1, 0)]), int(steps[min(best + 1, len(steps) - 1)])
 
 
 def pca_risk(spectrum: Spectrum, alpha: float, start: PcaStart) -> float:

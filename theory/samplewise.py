@@ -68,9 +68,9 @@ class Pool:
         # Gaussian data has the same 1 + δ = κ/λ for every sample: a start close to the answer.
         gaussian = float(kappa(self.spectrum, samples - 1, lam)) / lam
         start = np.log1p(_quadratic(y, np.linalg.inv(self._second / gaussian + penalty)) / samples)
-        weights = np.exp(
-            -anderson(mismatch, start, alpha=1.0, f_tol=1e-3, maxiter=200, line_search=None)
-        )
+        with np.errstate(invalid="ignore"):  # SciPy's stopping rule divides ∞ by ∞
+            solved = anderson(mismatch, start, alpha=1.0, f_tol=1e-3, maxiter=200, line_search=None)
+        weights = np.exp(-solved)
         q = resolvent(weights)
         mean = (self._x.T * weights) @ y / len(y) @ q
 

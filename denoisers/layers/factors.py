@@ -14,17 +14,17 @@ def _tall(matrices: Tensor) -> Tensor:
     return matrices if matrices.shape[1] >= matrices.shape[2] else matrices.mH
 
 
-def _grams(response: Response) -> Iterator[Tensor]:
+def grams(response: Response) -> Iterator[Tensor]:
     """G(ω) at every frequency, a few at a time."""
     tall, held = _tall(response.matrices), response.held
     m = tall.shape[-1]
-    grams = (lower_gram(part) for part in tall.split(chunk_length(tall[0].numel(), tall.device)))
+    formed = (lower_gram(part) for part in tall.split(chunk_length(tall[0].numel(), tall.device)))
     if held == response.grid:
-        yield from grams
+        yield from formed
         return
     known = tall.new_empty(prod(held.size), m, m)
     done = 0
-    for gram in grams:
+    for gram in formed:
         known[done : done + len(gram)] = gram
         done += len(gram)
     order = torch.arange(prod(held.size), device=tall.device).view(held.size)
@@ -65,7 +65,7 @@ class Cholesky:
     def __init__(self, response: Response, lam: Tensor) -> None:
         self._factors, scales, failures = [], [], []
         done = 0
-        for gram in _grams(response):
+        for gram in grams(response):
             diagonal = gram.diagonal(dim1=1, dim2=2).real
             scales.append(diagonal.max())
             diagonal += lam[done : done + len(gram), None]

@@ -7,7 +7,6 @@ With eigenvalues z, eigenvectors V and B = E[xyᵀ]V, every estimator here is
 for two vectors of gains: h is what has been learned, and f what is left of a PCA start.
 """
 
-from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -17,7 +16,7 @@ from torch import Tensor
 
 import theory
 from denoisers.layers.gram import lower_gram
-from denoisers.layers.moments import Moments, Pairs
+from denoisers.layers.moments import Moments, Pairs, Sums
 from theory.spectrum import Array
 
 
@@ -29,23 +28,26 @@ class Eigenbasis:
     vectors: Tensor
     cross: Tensor
     power: Tensor
+    means: Pairs  # what was subtracted from the pairs; zero if they were not centred
     freedom: int  # N, less one if the pairs were centred on their own mean
 
     @classmethod
-    def of_pairs(cls, blocks: Iterable[Pairs], samples: int, n: int, centred: bool) -> "Eigenbasis":
-        """Factorises on the smaller side: n×n moments, or the N×N kernel when N < n."""
-        if samples >= n:
-            return cls.of_moments(Moments.of(blocks), samples - centred)
-        y, x = (torch.cat(side).double() for side in zip(*blocks, strict=True))
+    def of_pairs(cls, pairs: Pairs, centred: bool) -> "Eigenbasis":
+        """Through the N×N kernel matrix, which is the smaller side when N < n."""
+        y, x, samples = pairs.y.double(), pairs.x.double(), len(pairs.y)
+        means = Pairs(y.mean(0) * centred, x.mean(0) * centred)
+        y, x = y - means.y, x - means.x
         z, left = _nonzero_eigenpairs(lower_gram(y.T) / samples, samples - centred)
         vectors = y.T @ (left / (z * samples).sqrt())
         cross = x.T @ (left * (z / samples).sqrt())
-        return cls(z, vectors, cross, x.square().sum() / samples, samples - centred)
+        return cls(z, vectors, cross, x.square().sum() / samples, means, samples - centred)
 
     @classmethod
-    def of_moments(cls, moments: Moments, freedom: int) -> "Eigenbasis":
+    def of_sums(cls, sums: Sums, centred: bool) -> "Eigenbasis":
+        moments, freedom = sums.moments(centred), sums.samples - centred
         z, vectors = _nonzero_eigenpairs(moments.yy, freedom)
-        return cls(z, vectors, moments.xy @ vectors, moments.power, freedom)
+        means = Pairs(*(mean * centred for mean in sums.means()))
+        return cls(z, vectors, moments.xy @ vectors, moments.power, means, freedom)
 
     @cached_property
     def explained(self) -> Tensor:

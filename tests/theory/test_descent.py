@@ -20,7 +20,7 @@ def descend(signal, sigma, samples, lam, lr, steps, start=None):
         w = v[:, kept] * start.gain(z[kept]) @ v[:, kept].T
     risks = []
     for _ in range(steps + 1):
-        risks.append((((w - np.eye(n)) ** 2 @ signal).sum() + sigma**2 * (w**2).sum()))
+        risks.append(((w - np.eye(n)) ** 2 @ signal).sum() + sigma**2 * (w**2).sum())
         w = w - 2 * lr * (w @ second - cross + lam * w)
     return np.array(risks) / signal.sum()
 

@@ -1,0 +1,9 @@
+_target_: denoisers.data.synthetic.Sparse
+n: 64
+alpha: 256
+samples: null
+beta: 4
+d: null
+density: 0.1
+sigma: 0.5
+redraw_noise: false

@@ -1,0 +1,7 @@
+defaults: [training/stochastic@_here_]
+_target_: denoisers.models.networks.Mlp
+width: 128
+depth: 1
+weight_decay: 0.1
+steps: 6000
+epoch_steps: 200

@@ -1,0 +1,5 @@
+# Your own nn.Module: see docs/extending.md.
+defaults: [training/stochastic@_here_]
+_target_: denoisers.models.networks.Network
+network: ???
+reach: null

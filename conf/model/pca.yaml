@@ -1,0 +1,2 @@
+defaults: [linear]
+_target_: denoisers.models.linear.Pca

@@ -1,0 +1,3 @@
+defaults: [training/stochastic@_here_]
+_target_: denoisers.models.networks.Relu
+start: pca

@@ -1,0 +1,3 @@
+defaults: [default]
+strategy: ddp
+devices: 2

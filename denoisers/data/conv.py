@@ -1,0 +1,101 @@
+"""Stationary signals seen through a random multi-channel circular convolution."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import torch
+from torch import Tensor
+
+import theory
+from denoisers.data.source import Convolution, Source
+from denoisers.data.stream import Stream
+from denoisers.errors import UserError
+from denoisers.layers.conv import CircularConv
+from denoisers.layers.deconv import CircularDeconv
+from denoisers.layers.moments import Pairs
+from denoisers.layers.restorer import Layout, Restorer
+
+
+class Conv(Source):
+    """Y = K∗X + σZ. Rows of X are AR(1), with Gaussian or ±s innovations; `ar` = 0 is white."""
+
+    default_lam = 0.01
+    layout = Layout(None)
+
+    def __init__(
+        self,
+        ny: int,
+        delta: float,
+        length: int,
+        kernel_width: int,
+        signal_var: float,
+        ar: float,
+        innovations: str,
+        complex: bool,
+        sigma: float,
+        samples: int | None,
+        **common: Any,
+    ) -> None:
+        super().__init__(**common)
+        nx = round(ny / delta)
+        if nx < 1:
+            raise UserError(f"data.delta={delta} leaves no input channel at data.ny={ny}")
+        if kernel_width > length:
+            raise UserError(
+                f"data.kernel_width must be at most data.length={length}; got {kernel_width}"
+            )
+        if samples is None:
+            raise UserError("data.samples must be a whole number for data=conv")
+        self.shape, self.signal_var, self.ar, self.innovations = (
+            (nx, length),
+            signal_var,
+            ar,
+            innovations,
+        )
+        self.n, self.samples, self.sigma = nx * length, samples, sigma
+        self.variance = self.n * signal_var
+        held = length if 2 * kernel_width > max(nx, ny) else min(2 * kernel_width, length)
+        values = nx * ny * (kernel_width + held) + length * min(nx, ny) ** 2
+        values += 6 * (samples + self.test_samples) * (nx + ny) * length
+        self.require_memory(16 * values, "data.ny, data.delta, data.length and data.samples")
+        self._dtype = torch.complex64 if complex else torch.float32
+        self.kernel = self.stream("kernel").normal(ny, nx, kernel_width, dtype=self._dtype)
+        self.kernel /= (kernel_width * ny) ** 0.5
+
+    @property
+    def test_samples(self) -> int:
+        return min(max(2**19 // self.n, 4), 256)
+
+    def _signal(self, stream: Stream) -> Tensor:
+        if self.innovations == "sign":
+            steps = torch.where(stream.uniform(*self.shape) < 0.5, -1.0, 1.0).to(self._dtype)
+        else:
+            steps = stream.normal(*self.shape, dtype=self._dtype)
+        # The first value has the stationary variance, so that there is no burn-in.
+        steps[:, 1:] *= (1 - self.ar**2) ** 0.5
+        lag = 1
+        while lag < self.shape[1] and abs(self.ar) ** lag > 1e-9:  # the recursion, by doubling
+            steps[:, lag:] += self.ar**lag * steps[:, :-lag]
+            lag *= 2
+        return steps * self.signal_var**0.5
+
+    def blocks(self, name: str, count: int) -> Iterator[Pairs]:
+        streams = [self.stream(name, index) for index in range(count)]
+        x = torch.stack([self._signal(stream) for stream in streams])
+        y = CircularConv(self.kernel)(x)
+        noise = torch.stack([stream.normal(*y.shape[1:], dtype=self._dtype) for stream in streams])
+        yield Pairs(y + (self.sigma or 0.0) * noise, x)
+
+    def require_rows(self) -> None:
+        raise UserError("data=conv is for model=deconv")
+
+    def convolution(self) -> Convolution:
+        return Convolution(
+            self.kernel,
+            random_kernel=True,
+            train=next(self.blocks("train", self.samples)),
+            test=next(self.blocks("test", self.test_samples)),
+            power=theory.ar1_periodogram(self.shape[1], self.signal_var, self.ar),
+            sigma=self.sigma,
+            restorer=lambda lam: Restorer(CircularDeconv(self.kernel, lam), self.layout),
+        )

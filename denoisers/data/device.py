@@ -1,0 +1,18 @@
+"""Choosing where to compute."""
+
+import torch
+
+from denoisers.errors import UserError
+
+
+def pick_device(setting: str | torch.device = "auto", key: str = "device") -> torch.device:
+    """`auto` is CUDA if there is one. Apple's MPS is never chosen: it has no float64."""
+    name = str(setting).replace("gpu", "cuda")
+    if name == "auto":
+        name = "cuda" if torch.cuda.is_available() else "cpu"
+    present = ["cpu", *(f"cuda:{index}" for index in range(torch.cuda.device_count()))]
+    if name not in present and f"{name}:0" not in present:
+        raise UserError(
+            f"{key} must be auto or one of this machine's devices ({', '.join(present)}); got {setting}"
+        )
+    return torch.device(name)

@@ -1,0 +1,98 @@
+"""A source's training pairs, factorised for the closed-form and spectral solvers."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+
+import torch
+from torch import Tensor
+
+import theory
+from denoisers.data.source import Source
+from denoisers.layers.moments import Moments, Pairs, Sums
+from denoisers.layers.ridge import Eigenbasis, GainError
+
+FeatureMap = Callable[[Tensor], Tensor]
+
+
+@dataclass(frozen=True)
+class LeastSquares:
+    """The regression of x on y, or on `features(y)`, over the first `samples` training pairs."""
+
+    source: Source
+    samples: int
+    basis: Eigenbasis
+    features: FeatureMap | None = None
+
+    @classmethod
+    def nested(
+        cls,
+        source: Source,
+        sizes: Sequence[int],
+        features: FeatureMap | None = None,
+        width: int = 0,
+    ) -> Iterator["LeastSquares"]:
+        """One fit for each of the ascending `sizes`, in a single pass over the data."""
+        centred = source.covariance is None or features is not None
+        width = width or source.n
+        blocks = source.blocks("train", sizes[-1])
+        if features is not None:
+            blocks = (Pairs(features(block.y.double()), block.x) for block in blocks)
+        sums, few, rest, seen = Sums(), list[Pairs](), None, 0
+        for size in sizes:
+            while seen < size:
+                block = rest if rest is not None and len(rest.y) else next(blocks)
+                taken, rest = block.rows(slice(size - seen)), block.rows(slice(size - seen, None))
+                seen += len(taken.y)
+                if size < width:
+                    few.append(taken)
+                if sizes[-1] >= width:
+                    sums.add(taken)
+            if size < width:
+                basis = Eigenbasis.of_pairs(Pairs.join(few), centred)
+            else:
+                basis = Eigenbasis.of_sums(sums, centred)
+            means = Pairs(basis.means.y, source.lift(basis.means.x))
+            yield cls(
+                source,
+                size,
+                replace(basis, cross=source.lift(basis.cross.T).T, means=means),
+                features,
+            )
+
+    def lam(self, setting: float | str | None) -> float:
+        """The number that a `lam` setting stands for. `auto` looks at training data alone."""
+        setting = self.source.default_lam if setting is None else setting
+        return self.basis.best_lam() if setting == "auto" else float(setting)
+
+    def test_error(self, start_rank: int = 0) -> GainError:
+        return GainError(self.basis, self._test_moments(), start_rank)
+
+    def _test_moments(self) -> Moments:
+        if self.source.covariance is not None and self.features is None:
+            return self.source.covariance.moments_along(self.basis.vectors)
+        means, mapped = self.basis.means, self.features or (lambda y: y)
+        return Sums(
+            Pairs((mapped(block.y.double()) - means.y) @ self.basis.vectors, block.x - means.x)
+            for block in self.source.test.split(2048)
+        ).moments()
+
+    @property
+    def noise_deviation(self) -> float:
+        """σ, or where the noise is of another kind, the root mean square of y − x."""
+        if self.source.sigma is not None:
+            return self.source.sigma
+        b = self.basis
+        energy = b.z.sum() - 2 * (b.cross * b.vectors).sum() + b.power
+        return float(energy.clamp(min=0) / self.source.n) ** 0.5
+
+    def pca_gains(self) -> Tensor:
+        """The PCA estimator's f: rank d if the data has one, or what the noisy spectrum shows."""
+        z, sigma = self.basis.z, self.noise_deviation
+        gains = torch.zeros_like(z)
+        if self.source.rank is not None:
+            gains[-self.source.rank :] = 1 / (1 + sigma**2)
+        else:
+            rule = theory.spiked_pca(self.samples / self.source.n, sigma)
+            kept = z > rule.threshold
+            gains[kept] = torch.as_tensor(rule.gain(z[kept].cpu().numpy()), device=z.device)
+        return gains

@@ -1,0 +1,156 @@
+"""One run: from a config to its folder of results."""
+
+import math
+import sys
+import time
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any
+
+import lightning
+
+from denoisers import checkpoint
+from denoisers.callbacks.events import EventFile
+from denoisers.callbacks.examples import psnr, whole_image_results
+from denoisers.callbacks.history import RiskHistory, Row
+from denoisers.callbacks.prediction import Prediction, predict
+from denoisers.callbacks.progress import Bar
+from denoisers.callbacks.saving import Saving
+from denoisers.config import Config, identities
+from denoisers.errors import UserError
+from denoisers.fitting import fit, make_model, make_trainer, quiet_lightning
+from denoisers.models.denoiser import Denoiser
+from denoisers.result import write_result
+from denoisers.rules import flatten
+
+
+def run(config: Config, folder: Path, alone: bool = True) -> dict[str, Any] | None:
+    """Trains, and writes result.json last. A point of a sweep is not `alone`, and draws nothing.
+
+    Returns the result, or None in the other processes of a distributed run.
+    """
+    started, identity = time.perf_counter(), identities(config)
+    with quiet_lightning(), ExitStack() as cleanup:
+        trainer = make_trainer(config["trainer"])
+        leader = trainer.strategy.global_rank == 0
+        resume, finished = _resume_from(config, folder, identity, alone)
+        model = make_model(config, trainer.strategy.root_device)
+        source, epochs = model.source, config["trainer"]["max_epochs"]
+        epochs = model.default_epochs if epochs == "auto" else epochs
+        if finished > epochs:
+            raise UserError(
+                f"trainer.max_epochs must be at least the {finished} that {resume} has done"
+            )
+        if alone and leader and source.description():
+            print(*source.description(), sep="\n", file=sys.stderr)
+        prediction = predict(model.estimator, source, epochs)
+
+        listeners = []
+        if leader:
+            events = EventFile(folder, flatten(config))
+            cleanup.callback(events.close)
+            bar = Bar("epoch", epochs, alone and config["trainer"]["enable_progress_bar"])
+            listeners = [events.scalars, lambda first, rows: _tell(bar, trainer, first, rows)]
+        history = RiskHistory(prediction, source.variance, listeners)
+        saving = Saving(
+            folder / "last.ckpt",
+            {"format": checkpoint.FORMAT, "identity": identity, "config": config},
+        )
+        with bar if leader else ExitStack():
+            fit(trainer, model, epochs, [history, saving], resume)
+            history.begin(model)
+            history.read()
+
+        restorer = model.export()
+        if config["checkpoint"]:
+            saving.extra["restorer"] = checkpoint.stored(restorer, config["model"].get("network"))
+            trainer.save_checkpoint(folder / "model.ckpt", weights_only=False)
+        if not leader:
+            return None
+        result = _risks(model, prediction, history.rows)
+        result["image_psnr"], strips = whole_image_results(restorer, source)
+        for index, strip in enumerate(strips):
+            events.picture(f"clean, noisy, restored/{index}", strip, result["epochs"])
+        if alone:
+            _draw(model, prediction, history.rows, events, folder)
+        events.finish()
+    write_result(folder, result, config, identity, source.device, started)
+    saving.path.unlink(missing_ok=True)
+    return result
+
+
+def _resume_from(
+    config: Config, folder: Path, identity: dict[str, str], alone: bool
+) -> tuple[Path | None, int]:
+    """The checkpoint to go on from, if any, and how many epochs it holds."""
+    path = Path(config["resume"]).expanduser() if config["resume"] else folder / "last.ckpt"
+    if path.is_dir():
+        path /= "last.ckpt" if (path / "last.ckpt").exists() else "model.ckpt"
+    if not path.exists():
+        if config["resume"]:
+            raise UserError(f"resume must be a run's folder or checkpoint; {path} does not exist")
+        return None, 0
+    try:
+        saved = checkpoint.read(path)
+    except UserError:
+        if alone:
+            raise
+        return None, 0  # a sweep's point can simply start again
+    for part, name in (("data", "other data or another seed"), ("model", "another model")):
+        if saved["identity"][part] != identity[part]:
+            raise UserError(f"resume: {path} was trained with {name}")
+    return path, len(saved["callbacks"]["RiskHistory"]["rows"]) - 1
+
+
+def _tell(bar: Bar, trainer: lightning.Trainer, first: int, rows: list[Row]) -> None:
+    for logger in trainer.loggers:
+        for step, row in enumerate(rows, first):
+            logger.log_metrics({f"risk/{name}": risk for name, risk in row.items()}, step)
+    if rows:
+        shown = (f"{name} {rows[-1][name]:.4g}" for name in ("test", "theory") if name in rows[-1])
+        bar.show(first + len(rows) - 1, "  ".join(shown))
+
+
+def _risks(model: Denoiser, prediction: Prediction, rows: list[Row]) -> dict[str, Any]:
+    source, (measured, facts) = model.source, model.outcome()
+    predicted, mse = rows[-1].get("theory"), float(measured.test) / source.n
+    result = {
+        "test_risk": float(measured.test) / source.variance,
+        "train_risk": float(measured.train) / source.variance,
+        "theory_risk": None if predicted == math.inf else predicted,
+        "optimal_risk": None,
+        "test_mse": mse,
+        "theory_method": prediction.method,
+        "theory_unbounded": predicted == math.inf,
+        "converged_unbounded": prediction.baselines.get("converged") == math.inf,
+        "theory_objective": prediction.objective,
+        "epochs": len(rows) - 1,
+        "redraw_noise": source.redraw_noise,
+    }
+    result |= {
+        f"{name}_risk": risk if math.isfinite(risk) else None
+        for name, risk in prediction.baselines.items()
+    }
+    if source.peak is not None:
+        result |= {"psnr": psnr(mse, source.peak), "peak": source.peak}
+        if result["theory_risk"]:
+            result["theory_psnr"] = psnr(
+                result["theory_risk"] * source.variance / source.n, source.peak
+            )
+    return result | facts | source.facts()
+
+
+def _draw(
+    model: Denoiser, prediction: Prediction, rows: list[Row], events: EventFile, folder: Path
+) -> None:
+    from denoisers.analysis import run_figures  # matplotlib is slow to import
+
+    run_figures.save_curves(rows, prediction.method, folder / "curves.png")
+    measured, lam = model.error_by_frequency(), model.measure().lam
+    if measured is not None and lam is not None:
+        predicted = prediction.by_frequency and prediction.by_frequency(len(rows) - 1, lam)
+        events.picture(
+            "error by frequency",
+            run_figures.by_frequency(measured.cpu().numpy(), predicted),
+            len(rows) - 1,
+        )

@@ -1,0 +1,43 @@
+"""The short table that ends a run."""
+
+from pathlib import Path
+from typing import Any
+
+_BASELINES = {
+    "converged_risk": "converged",
+    "linear_risk": "tuned linear",
+    "optimal_risk": "optimum",
+    "bayes_risk": "Bayes optimum",
+}
+
+
+def summary(result: dict[str, Any], folder: Path) -> str:
+    measured, predicted = result["test_risk"], result["theory_risk"]
+    rows = [("measured", f"{measured:.4g}", f"test risk; weights: {result['weights']}")]
+    if predicted is None:
+        rows.append(
+            (
+                "predicted",
+                "unbounded" if result["theory_unbounded"] else "none",
+                result["theory_method"],
+            )
+        )
+    else:
+        rows.append(("predicted", f"{predicted:.4g}", result["theory_method"]))
+        rows += [("gap", f"{measured / predicted - 1:+.2%}", "")] if predicted > 1e-12 else []
+    if result["converged_unbounded"]:
+        rows.append(("converged", "unbounded", "this is the interpolation peak"))
+    rows += [
+        (name, f"{result[key]:.4g}", "")
+        for key, name in _BASELINES.items()
+        if result.get(key) is not None
+    ]
+    if result.get("psnr") is not None:
+        beside = f", predicted {result['theory_psnr']:.2f} dB" if result.get("theory_psnr") else ""
+        rows.append(
+            ("PSNR", f"{result['psnr']:.2f} dB", f"per patch, peak {result['peak']:g}{beside}")
+        )
+    if result.get("image_psnr") is not None:
+        rows.append(("", f"{result['image_psnr']:.2f} dB", "mean over whole test images"))
+    lines = [f"{name:<15}{value:<11}{note}".rstrip() for name, value, note in rows]
+    return "\n".join([*lines, f"{'output':<15}{folder}"])
