@@ -1,8 +1,8 @@
 """What Hydra calls for each run or point. Torch is imported only once there is work to do."""
 
-import os
 import time
 from pathlib import Path
+from typing import Any
 
 from hydra.core.hydra_config import HydraConfig
 from hydra.types import RunMode
@@ -10,7 +10,7 @@ from omegaconf import DictConfig
 
 from denoisers.config import Config, identities, plain
 from denoisers.errors import UserError, describe
-from denoisers.startup import quick_imports
+from denoisers.startup import one_line_errors, quick_imports
 from denoisers.storage import read_result, write_text
 from denoisers.summary import summary
 
@@ -18,13 +18,16 @@ from denoisers.summary import summary
 def job(composed: DictConfig) -> None:
     hydra = HydraConfig.get()
     folder = Path(hydra.runtime.output_dir)
-    if hydra.mode == RunMode.MULTIRUN:
-        status = _point(composed, folder, hydra)
-        write_text(Path(hydra.sweep.dir) / ".status" / str(hydra.job.num), status)
-    else:
-        _single(composed, folder, hydra)
-    if not any(folder.iterdir()):
-        folder.rmdir()
+    try:
+        if hydra.mode == RunMode.MULTIRUN:
+            status = _point(composed, folder, hydra)
+            write_text(Path(hydra.sweep.dir) / ".status" / str(hydra.job.num), status)
+        else:
+            with one_line_errors():
+                _single(composed, folder, hydra)
+    finally:
+        if not any(folder.iterdir()):
+            folder.rmdir()
 
 
 def _checked(composed: DictConfig, hydra: DictConfig) -> Config:
@@ -40,31 +43,20 @@ def _checked(composed: DictConfig, hydra: DictConfig) -> Config:
             raise UserError(
                 f"{group}={name} is built in, and hides your {group}/{name}.yaml; rename yours"
             )
-    return plain(composed)
+    names = {group: hydra.runtime.choices[group] for group in ("model", "data")}
+    return plain(composed) | {"names": names}
 
 
 def _single(composed: DictConfig, folder: Path, hydra: DictConfig) -> None:
-    try:
-        config = _checked(composed, hydra)
-        result = read_result(folder / "result.json")
-        if result is None or result["identity"]["run"] != identities(config)["run"]:
-            extending = (
-                config["resume"]
-                and folder.resolve() in (Path(config["resume"]).resolve() / "x").parents
-            )
-            if result is not None and not extending:
-                raise UserError(f"hydra.run.dir: {folder} holds the result of another run")
-            _work(config, folder, alone=True)
-            result = read_result(folder / "result.json")
-    except Exception:
-        if not any(folder.iterdir()):
-            folder.rmdir()
-        raise
-    if (
-        result is not None
-        and os.environ.get("LOCAL_RANK", "0") == os.environ.get("SLURM_PROCID", "0") == "0"
-    ):
-        print(f"output  {folder}" if "points" in result else summary(result, folder))
+    config = _checked(composed, hydra)
+    result = read_result(folder / "result.json")
+    if result is None or result["identity"]["run"] != identities(config)["run"]:
+        resumed = Path(config["resume"] or "/").resolve()
+        if result is not None and folder.resolve() not in (resumed, resumed.parent):
+            raise UserError(f"hydra.run.dir: {folder} holds the result of another run")
+        result = _work(config, folder, alone=True)
+    if result is not None:
+        print(summary(result, folder))
 
 
 def _point(composed: DictConfig, folder: Path, hydra: DictConfig) -> str:
@@ -86,12 +78,11 @@ def _point(composed: DictConfig, folder: Path, hydra: DictConfig) -> str:
     return "done"
 
 
-def _work(config: Config, folder: Path, alone: bool) -> None:
+def _work(config: Config, folder: Path, alone: bool) -> dict[str, Any] | None:
     if config["curve"] is None:
         with quick_imports("denoisers.run"):
             from denoisers.run import run
-        run(config, folder, alone)
-        return
+        return run(config, folder, alone)
     with quick_imports("denoisers.analysis.learning_curve"):
         from denoisers.analysis.learning_curve import curve_points
         from denoisers.data.device import pick_device
@@ -102,3 +93,4 @@ def _work(config: Config, folder: Path, alone: bool) -> None:
     )
     points = curve_points(config["data"], config["seed"], device, **config["curve"])
     write_result(folder, {"points": points}, config, identities(config), device, started)
+    return {"points": points}

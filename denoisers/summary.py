@@ -12,6 +12,8 @@ _BASELINES = {
 
 
 def summary(result: dict[str, Any], folder: Path) -> str:
+    if "points" in result:
+        return f"{len(result['points'])} points of a learning curve are in {folder}"
     measured, predicted = result["test_risk"], result["theory_risk"]
     rows = [("measured", f"{measured:.4g}", f"test risk; weights: {result['weights']}")]
     if predicted is None:

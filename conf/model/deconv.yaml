@@ -1,8 +1,10 @@
+# @package _global_
 defaults:
   - override /data: conv
-_target_: denoisers.models.deconv.Deconv
-solver: gd
-lam: null # 0.01 on data=conv, auto on files; where gd starts
-lr: auto
-per_frequency: true # gd learns λ(ω), not one number
-patch: 64
+model:
+  _target_: denoisers.models.deconv.Deconv
+  solver: gd
+  lam: null # 0.01 on data=conv, auto on files; where gd starts
+  lr: auto
+  per_frequency: true # gd learns λ(ω), not one number
+  patch: 64

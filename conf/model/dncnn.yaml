@@ -1,11 +1,13 @@
+# @package _global_
 defaults:
-  - training/stochastic@_here_
+  - training/stochastic@model
   - override /data: files
-_target_: denoisers.models.networks.DnCnn
-width: 32
-depth: 8
-batch_norm: false
-patch: 36
-batch_size: 16
-steps: 8000
-epoch_steps: 400
+model:
+  _target_: denoisers.models.networks.DnCnn
+  width: 32
+  depth: 8
+  batch_norm: false
+  patch: 36
+  batch_size: 16
+  steps: 12000
+  epoch_steps: 500

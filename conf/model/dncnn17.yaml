@@ -1,10 +1,12 @@
+# @package _global_
 # The network of Zhang et al. (2017). It wants a GPU.
 defaults: [dncnn]
-width: 64
-depth: 17
-batch_norm: true
-patch: 40
-batch_size: 128
-lr: 1e-3
-steps: 20000
-epoch_steps: 1000
+model:
+  width: 64
+  depth: 17
+  batch_norm: true
+  patch: 40
+  batch_size: 128
+  lr: 1e-3
+  steps: 20000
+  epoch_steps: 1000

@@ -64,7 +64,7 @@ class Conv(Source):
 
     @property
     def test_samples(self) -> int:
-        return min(max(2**19 // self.n, 4), 256)
+        return min(max(2**18 // self.n, 2), 256)
 
     def _signal(self, stream: Stream) -> Tensor:
         if self.innovations == "sign":

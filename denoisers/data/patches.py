@@ -91,6 +91,12 @@ class Patches:
         """The frame that each of the first `count` patches comes from."""
         return np.searchsorted(self._starts, self._order[:count], side="right") - 1
 
+    def groups(self, count: int) -> NDArray[np.intp]:
+        """What to resample together: whole frames, or bands of them where there are only a few."""
+        if len(self.frames) >= 5:
+            return self.owners(count)
+        return self._order[:count] * 20 // self._starts[-1]
+
     def cut(self, count: int, noisy: bool = False) -> NDArray[np.float32]:
         """The first `count` patches, scaled, one to a row. Each file is read once."""
         owners = self.owners(count)

@@ -53,6 +53,8 @@ class Linear(Trained):
         self.problem = self.factorise()
         self.basis = self.problem.basis
         self.lam = 0.0 if self.exact and self.starts_from_pca else self.problem.lam(lam)
+        peaks = not (self.exact and self.starts_from_pca) and "auto" != (source.default_lam if lam is None else lam)
+        self._interpolates_at = len(self.basis.vectors) if peaks else None
         self.register_buffer("h", torch.zeros_like(self.basis.z))
         self.register_buffer("f", self.problem.pca_gains() if self.starts_from_pca else None)
 
@@ -132,10 +134,9 @@ class Linear(Trained):
         return None if self.closed_form else super().configure_optimizers()
 
     def restore_rows(self, y: Tensor) -> Tensor:
-        y_mean, x_mean = (mean.to(y.dtype) for mean in self.basis.means)
-        return nn.functional.linear(
-            self.inputs(y) - y_mean, self.readout(self.restorer).weight, x_mean
-        )
+        parts = (self.readout(self.restorer).weight, *self.basis.means)
+        weight, y_mean, x_mean = (part.to(y.dtype) for part in parts)
+        return nn.functional.linear(self.inputs(y) - y_mean, weight, x_mean)
 
     def penalty(self) -> Tensor | float:
         return self.lam and self.lam * self.readout(self.restorer).weight.square().sum()
@@ -160,7 +161,7 @@ class Linear(Trained):
 
     def outcome(self) -> tuple[Measurement, dict[str, Any]]:
         measured, facts = super().outcome()
-        facts |= {"lam": self.lam, "features": len(self.basis.vectors)}
+        facts |= {"lam": self.lam, "interpolates_at": self._interpolates_at}
         if self.exact:
             facts |= {"lr": None, "weights": "closed form"}
         if self.closed_form:

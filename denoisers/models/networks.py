@@ -55,10 +55,7 @@ class Network(Trained):
         self.loss_scale = 1 / (source.n * self.restorer.units.x_scale**2)
         if self.optimizer_accepts("weight_decay"):
             self.make_optimizer.keywords.setdefault("weight_decay", weight_decay)
-        self.steps, self.epoch_steps = (
-            max(steps, 2 * self.batches.per_pass),
-            min(epoch_steps, steps),
-        )
+        self.steps, self.epoch_steps = steps, min(epoch_steps, steps)
         self.default_epochs = math.ceil(self.steps / self.epoch_steps)
         if compile:
             self.predict = torch.compile(self.restore_rows)
