@@ -2,17 +2,41 @@
 
 import hashlib
 import json
+import re
 from pathlib import Path
 from typing import Any
 
+from hydra.errors import MissingConfigException
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import MissingMandatoryValue, OmegaConfBaseException
 
 from denoisers.errors import UserError
+from denoisers.presets import CONF
 from denoisers.rules import checked_tree
 
 Config = dict[str, Any]
 _PATHS = ("path", "test_path", "noisy_path", "kernel")
+
+
+def own_config_folder() -> Path | None:
+    """The working folder, or conf/ in it, if that has config groups of the user's."""
+    groups = [path.name for path in CONF.iterdir() if path.is_dir()]
+    for folder in (Path.cwd(), Path.cwd() / "conf"):
+        if folder.resolve() != CONF.resolve() and any(
+            any(folder.glob(f"{group}/*.yaml")) for group in groups
+        ):
+            return folder
+    return None
+
+
+def hydra_message(error: Exception) -> str:
+    if isinstance(error, MissingConfigException) and error.options:
+        group, _, name = str(error.missing_cfg_file).rpartition("/")
+        return f"{group} must be one of {', '.join(error.options)}; got {name!r}"
+    if unknown := re.match(r"Could not override '(.+?)'\.\nTo append", str(error)):
+        return f"{unknown[1]} is not a setting of this model or data; --help lists them"
+    lines = str(error).splitlines()[:2]
+    return " ".join(line.strip() for line in lines if not line.startswith("See http"))
 
 
 def plain(config: DictConfig) -> Config:

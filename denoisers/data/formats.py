@@ -185,3 +185,7 @@ def partners(root: Path, other_root: Path) -> dict[Path, Path]:
             f"{ours.get(name) or theirs[name]} has no partner in {other_root if name in ours else root}"
         )
     raise UserError(f"{root} and {other_root} hold files that differ only in their extension")
+
+
+def same_format(path: Path, other: Path) -> bool:
+    return _READERS.get(path.suffix.lower()) is _READERS.get(other.suffix.lower())

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import torch
 from torch import Tensor
@@ -64,9 +65,17 @@ class LeastSquares:
         setting = self.source.default_lam if setting is None else setting
         return self.basis.best_lam() if setting == "auto" else float(setting)
 
-    def test_error(self, start_rank: int = 0) -> GainError:
-        return GainError(self.basis, self._test_moments(), start_rank)
+    def can_peak(self, setting: float | str | None) -> bool:
+        """Whether there may be an interpolation peak, which a tuned λ removes."""
+        return (self.source.default_lam if setting is None else setting) != "auto"
 
+    def error_of(self, h: Tensor, f: Tensor | None = None) -> Tensor:
+        return self.test_error(0 if f is None else int(f.count_nonzero()))(h, f)
+
+    def test_error(self, start_rank: int = 0) -> GainError:
+        return GainError(self.basis, self._test_moments, start_rank)
+
+    @cached_property
     def _test_moments(self) -> Moments:
         if self.source.covariance is not None and self.features is None:
             return self.source.covariance.moments_along(self.basis.vectors)

@@ -68,12 +68,12 @@ class Restorer(nn.Module):
 
     def forward(self, y: Tensor, sigma: object = None) -> Tensor:
         """`sigma` is accepted, for deepinv's sake, and ignored: training fixed the noise level."""
+        held = next(iter(self.network.state_dict().values()), y)
         if self.layout.patch is None:
-            return self.network(y)
+            return self.network(y.to(held.device)).to(y.device)
         channels, height, _ = self.layout.patch
         if y.ndim < (1 if height == 1 else 2):
             raise UserError(f"this model restores images, and the input has shape {tuple(y.shape)}")
-        held = next(iter(self.network.state_dict().values()), y)
         inputs = y.to(held.device, held.dtype)
         size = (1, y.shape[-1]) if height == 1 else y.shape[-2:]
         given = y.shape[-3] if y.ndim > 2 else 1

@@ -66,10 +66,9 @@ class Eigenbasis:
         """h for the minimiser of (1/N) Σ‖Wy − x‖² + λ‖W‖²; of least norm at λ = 0."""
         return 1 / (self.z + lam)
 
-    def descend(self, lam: float, lr: float, steps: Tensor | int) -> tuple[Tensor, Tensor]:
-        """h after so many steps of descent from zero, and the factor by which f has decayed."""
-        decay = (1 - 2 * lr * (self.z + lam)) ** steps
-        return (1 - decay) / (self.z + lam), decay
+    def descend(self, lr: float, steps: Tensor | int) -> Tensor:
+        """h after so many steps of unpenalised descent from zero."""
+        return (1 - (1 - 2 * lr * self.z) ** steps) / self.z
 
     def stable_lr(self, lam: float) -> float:
         return 1 / ((float(self.z[-1]) if len(self.z) else 1.0) + lam)
@@ -90,6 +89,11 @@ class Eigenbasis:
         """The test error of ridge, estimated from the training data alone."""
         z, explained = self.z.cpu().numpy(), self.explained.cpu().numpy()
         return theory.leave_one_out_error(z, explained, float(self.residual), self.freedom, lam)
+
+    def leave_one_out_of_gains(self, h: Tensor) -> Tensor:
+        """The same estimate for any gains, which may have leading axes."""
+        spare = (1 - h @ self.z / max(self.freedom, 1)).clamp(min=1e-6)
+        return torch.where(spare > 1e-6, self.train_error(h) / spare**2, torch.inf)
 
     def best_lam(self) -> float:
         if len(self.z) == 0:

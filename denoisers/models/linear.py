@@ -53,7 +53,7 @@ class Linear(Trained):
         self.problem = self.factorise()
         self.basis = self.problem.basis
         self.lam = 0.0 if self.exact and self.starts_from_pca else self.problem.lam(lam)
-        peaks = not (self.exact and self.starts_from_pca) and "auto" != (source.default_lam if lam is None else lam)
+        peaks = not (self.exact and self.starts_from_pca) and self.problem.can_peak(lam)
         self._interpolates_at = len(self.basis.vectors) if peaks else None
         self.register_buffer("h", torch.zeros_like(self.basis.z))
         self.register_buffer("f", self.problem.pca_gains() if self.starts_from_pca else None)

@@ -1,0 +1,12 @@
+# @package _global_
+# Test risk over α and β, at three noise levels.
+model: {solver: exact, lam: 1e-4}
+data: {n: 480}
+checkpoint: false
+hydra:
+  mode: MULTIRUN
+  sweeper:
+    params:
+      data.alpha: 0.125,0.25,0.4,0.6,0.8,1,1.25,1.6,2.5,4,8
+      data.beta: 1,2,3,4,8,16
+      data.sigma: 0.05,0.5,2

@@ -1,0 +1,12 @@
+# @package _global_
+# PSNR against the number of training images. Give data.path, a folder of 160 or more.
+defaults:
+  - override /data: files
+data: {sigma: 25/255}
+report: {metric: image_psnr}
+hydra:
+  mode: MULTIRUN
+  sweeper:
+    params:
+      model: linear,dncnn
+      data.images: 1,2,4,8,32,128

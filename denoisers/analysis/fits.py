@@ -1,0 +1,128 @@
+"""error = floor + a·size^(−b), with bootstrap intervals."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.special import stdtrit
+
+from theory.spectrum import Array
+
+LEAST_SIZES = 5
+_REPLICATES = 400
+_EXPONENTS = (0.02, 6.0)
+
+
+class NoFitError(ValueError):
+    """Says why the data cannot support a fit."""
+
+
+@dataclass(frozen=True)
+class PowerLaw:
+    """Row 0 of `estimates` is (floor, a, b) for the data; the other rows are its replicates."""
+
+    sizes: Array
+    estimates: Array
+    widening: float  # from the replicates' deviation to half of a 90% interval
+
+    def _interval(self, values: Array) -> tuple[Array, Array, Array]:
+        half = self.widening * values[1:].std(0)
+        return values[0], values[0] - half, values[0] + half
+
+    @property
+    def floor(self) -> tuple[float, ...]:
+        return tuple(max(float(value), 0.0) for value in self._interval(self.estimates[:, 0]))
+
+    @property
+    def a(self) -> tuple[float, ...]:
+        return tuple(
+            float(np.exp(v)) for v in self._interval(np.log(self.estimates[:, 1].clip(1e-300)))
+        )
+
+    @property
+    def b(self) -> tuple[float, ...]:
+        return tuple(map(float, self._interval(self.estimates[:, 2])))
+
+    def __call__(self, sizes: ArrayLike) -> tuple[Array, Array, Array]:
+        """The error at these sizes, and its interval."""
+        return self._interval(_curve(self.estimates, np.asarray(sizes, float)))
+
+
+def _curve(estimates: Array, sizes: Array) -> Array:
+    floor, a, b = estimates.T[..., None]
+    return floor + a * sizes**-b
+
+
+def _least_squares(sizes: Array, curves: Array) -> Array:
+    """Fits every row at once, in relative error. Given b the rest is linear, so b is searched."""
+    weights = curves[0] ** -2 / (curves[0] ** -2).sum()
+    rows, targets = np.arange(len(curves)), curves[:, None, :]
+    low, high = (np.full(len(curves), np.log(end)) for end in _EXPONENTS)
+    for _ in range(6):
+        b = np.exp(np.linspace(low, high, 21).T)
+        term = (sizes / sizes[0]) ** -b[..., None]
+        centred = term - (term @ weights)[..., None]
+        a = (centred * targets) @ weights / (centred**2 @ weights)
+        floor = targets @ weights - a * (term @ weights)
+        a = np.where(floor < 0, (term * targets) @ weights / (term**2 @ weights), a)
+        floor = floor.clip(0)
+        best = ((floor[..., None] + a[..., None] * term - targets) ** 2 @ weights).argmin(1)
+        low, high = (np.log(b[rows, (best + side).clip(0, 20)]) for side in (-1, 1))
+    return np.column_stack(
+        [floor[rows, best], a[rows, best] * sizes[0] ** b[rows, best], b[rows, best]]
+    )
+
+
+def _past_the_peak(sizes: Array, errors: Array) -> Array:
+    """Where error last rose by more than its noise there is a peak; twice that size is past it."""
+    mean = np.nanmean(errors, 0)
+    noise = np.nanstd(errors, 0) if len(errors) > 2 else 0.03 * mean
+    rises = np.flatnonzero(np.diff(mean) > 3 * np.hypot(noise[1:], noise[:-1]) + 0.02 * mean[:-1])
+    return sizes >= (2 * sizes[rises[-1] + 1] if len(rises) else 0)
+
+
+def fit_power_law(sizes: ArrayLike, errors: ArrayLike) -> PowerLaw:
+    """`errors` is (seed, size), with NaN where a point is missing; `sizes` ascend.
+
+    Seeds are resampled whole, since a seed's training sets are nested. With fewer than three,
+    residuals are. The smallest sizes are left out for as long as they spoil the fit.
+    """
+    x, table = np.asarray(sizes, float), np.atleast_2d(np.asarray(errors, float))
+    if len(x) >= LEAST_SIZES:
+        kept = _past_the_peak(x, table)
+        x, table = x[kept], table[:, kept]
+    if len(x) < LEAST_SIZES or x[-1] < 4 * x[0]:
+        raise NoFitError(
+            f"it takes {LEAST_SIZES} sizes clear of any peak, over a factor of 4; there are {len(x)}"
+        )
+    mean, seeds = np.nanmean(table, 0), len(table)
+    if mean.min() <= 0:
+        raise NoFitError("some errors are zero")
+    noise = np.sqrt(np.mean(np.nanvar(table / mean, 0)) / (seeds - 1)) if seeds > 2 else 0.02
+    while True:
+        fitted = _curve(_least_squares(x, mean[None]), x)[0]
+        misfit = mean / fitted - 1
+        if np.sqrt(np.mean(misfit**2)) <= max(2 * noise, 0.01):
+            break
+        if len(x) == LEAST_SIZES:
+            raise NoFitError("the errors do not follow a power law")
+        x, table, mean = x[1:], table[:, 1:], mean[1:]
+
+    rng, freedom = np.random.default_rng(0), seeds - 1 if seeds > 2 else len(x) - 3
+    if seeds > 2:
+        curves = np.where(np.isnan(table), mean, table)[
+            rng.integers(seeds, size=(_REPLICATES, seeds))
+        ].mean(1)
+    else:
+        curves = fitted * (1 + rng.choice(misfit - misfit.mean(), (_REPLICATES, len(x))))
+    # A bootstrap of few values is too narrow, by just what Student's t makes up for.
+    widening = stdtrit(freedom, 0.95) * np.sqrt((seeds if seeds > 2 else len(x)) / freedom)
+    law = PowerLaw(x, _least_squares(x, np.vstack([mean, curves])), float(widening))
+    if (
+        law.estimates[0, 1] <= 0
+        or fitted[0] - fitted[-1] < 2 * misfit.std() * fitted[0] + 1e-9 * fitted[0]
+    ):
+        raise NoFitError("the error does not fall with size")
+    if law.b[1] <= 0 or not _EXPONENTS[0] * 1.01 < law.b[0] < _EXPONENTS[1] * 0.99:
+        raise NoFitError("the errors do not settle an exponent")
+    return law

@@ -1,0 +1,49 @@
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+
+def test_a_sweep_over_two_keys(train):
+    folder = (
+        train("-m data.n=64 model.solver=exact data.alpha=0.5,1,4,8,16,32,64 data.sigma=0.5,1")
+        / "report"
+    )
+    assert {path.name for path in folder.iterdir()} == {
+        "index.html", "results.csv", "fits.csv", "curves.png", "curves.pdf", "heat_map.png", "heat_map.pdf",
+    }  # fmt: skip
+    fits = pd.read_csv(folder / "fits.csv")
+    assert fits["b"].tolist() == pytest.approx([1.1, 1.1], abs=0.2)
+    assert fits["floor"].tolist() == pytest.approx([0.2, 0.5], rel=0.03)
+    assert (folder / "index.html").read_text().count('src="data:image/png') == 2
+
+
+def test_settings_that_follow_the_model_are_not_swept(train):
+    folder = train("-m data.n=16 model=linear,mlp trainer.max_epochs=1 data.alpha=2,4")
+    assert list(pd.read_csv(folder / "report/results.csv"))[:3] == ["data.alpha", "model", "seed"]
+
+
+@pytest.mark.parametrize(
+    ("title", "separator", "point"), [("", ",", "."), ("My runs\n\n", ";", ",")]
+)
+def test_another_tools_csv_and_its_text_stays_text(command, title, separator, point):
+    names = ["=1+1", "<b>$x$</b>"]
+    rows = [
+        [name, str(2**k), f"{0.1 + 2 ** (-k / 2):.6f}".replace(".", point)]
+        for name in names
+        for k in range(3, 11)
+    ]
+    Path("runs.csv").write_text(
+        title + "\n".join(map(separator.join, [["Method", "Train_Size", "MSE"], *rows]))
+    )
+    assert command("report runs.csv").count("exponent 0.5 ") == 2
+    assert "<b>" not in Path("runs-report/index.html").read_text()
+    assert set(pd.read_csv("runs-report/results.csv")["Method"]) == {"'=1+1", names[1]}
+
+
+def test_unclear_columns_and_empty_folders_are_named(command):
+    Path("runs.csv").write_text("n,loss,mse\n1,2,3\n")
+    for source, message in (("runs.csv", "--y"), (".", "no finished run"), ("absent", "absent")):
+        with pytest.raises(SystemExit, match=message):
+            command(f"report {source}")
+    assert "no fit" in command("report runs.csv --y mse")

@@ -1,0 +1,137 @@
+"""Every model and layer on CUDA against the CPU; and, without a GPU, for misplaced tensors."""
+
+import os
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+import torch
+
+import denoisers
+from denoisers.callbacks.history import RiskHistory
+from denoisers.data.stream import Stream
+
+NET = "model.steps=20 model.epoch_steps=5"
+MODELS = [
+    "model=linear data.n=48",
+    "model=linear data.n=48 data.alpha=0.5 model.solver=exact model.lam=auto",
+    "model=linear data.n=48 model.batch_size=20 data.redraw_noise=true",
+    "model=pca data.n=48",
+    "model=pca data=power_law data.n=48",
+    "model=random_features data.n=48 model.width=60",
+    "model=linear data=files data.path=PHOTOS data.alpha=4 data.photons=50",
+    f"model=relu data.n=48 {NET}",
+    f"model=relu data=files data.path=PHOTOS {NET}",
+    f"model=mlp data=sparse data.alpha=8 {NET}",
+    f"model=dncnn data.path=PHOTOS model.width=8 model.depth=3 model.batch_norm=true {NET}",
+    *(
+        f"model=deconv data.ny=24 data.length=32 data.kernel_width=4 data.ar=0.5 model.solver={s}"
+        for s in ("gd", "exact", "amp")
+    ),
+    "model=deconv data=files data.path=PHOTOS data.kernel=psf.npy",
+]
+
+
+@pytest.fixture(params=MODELS)
+def setting(request, photos):
+    np.save("psf.npy", np.outer([1, 2, 1], [1, 2, 1]))
+    epochs = "" if "exact" in request.param else " trainer.max_epochs=4"
+    return request.param.replace("PHOTOS", str(photos)) + epochs
+
+
+def test_no_tensor_is_made_without_a_device(train, setting):
+    expected = train(setting)["test_risk"]
+    with torch.device("meta"):
+        assert train(setting)["test_risk"] == pytest.approx(expected)
+
+
+@pytest.mark.cuda
+def test_models_match_the_cpu(train, setting, monkeypatch):
+    own_draws = train(f"{setting} trainer.accelerator=auto")
+    monkeypatch.setattr(Stream, "_drawn_on", lambda _: torch.device("cpu"))
+    cpu, gpu = train(setting), train(f"{setting} trainer.accelerator=cuda")
+    assert gpu["device"] == own_draws["device"] != "cpu"
+    assert gpu.curve("test") == pytest.approx(
+        cpu.curve("test"), rel=5e-3 if "dncnn" in setting else 1e-4
+    )
+    assert gpu["theory_risk"] == pytest.approx(cpu["theory_risk"], rel=1e-4)
+    assert own_draws["test_risk"] == pytest.approx(cpu["test_risk"], rel=0.3)
+
+
+@pytest.mark.cuda
+def test_no_step_waits_for_the_host(train, setting, monkeypatch):
+    end_epoch = RiskHistory.on_train_epoch_end
+
+    def watch_the_middle_epochs(self, trainer, model):
+        end_epoch(self, trainer, model)
+        torch.cuda.set_sync_debug_mode(
+            "error" if trainer.current_epoch < trainer.max_epochs - 1 else 0
+        )
+
+    monkeypatch.setattr("denoisers.callbacks.history._SECONDS_BETWEEN_READS", 1e9)
+    monkeypatch.setattr(RiskHistory, "on_train_epoch_end", watch_the_middle_epochs)
+    try:
+        assert train(f"{setting} trainer.accelerator=cuda")["device"] != "cpu"
+    finally:
+        torch.cuda.set_sync_debug_mode(0)
+
+
+@pytest.mark.cuda
+@pytest.mark.parametrize(
+    "model",
+    ["linear", f"dncnn {NET} trainer.precision=16-mixed", "deconv data=files data.kernel=psf.npy"],
+)
+def test_a_gpu_checkpoint_restores_alike_without_one(train, command, photos, model):
+    np.save("psf.npy", np.outer([1, 2, 1], [1, 2, 1]))
+    np.save("in.npy", np.random.default_rng(0).random((1, 70, 50)))
+    run = train(f"model={model} data=files data.path={photos} trainer.accelerator=cuda")
+    command(f"apply {run.folder} in.npy gpu.npy --device cuda")
+    without = [sys.executable, "-m", "denoisers.cli", "apply", run.folder, "in.npy", "cpu.npy"]
+    subprocess.run(without, env=os.environ | {"CUDA_VISIBLE_DEVICES": ""}, check=True)
+    assert np.load("gpu.npy") == pytest.approx(np.load("cpu.npy"), abs=2e-3)
+
+
+@pytest.mark.parametrize("device", ["meta", pytest.param("cuda", marks=pytest.mark.cuda)])
+@pytest.mark.parametrize("shape", [(1, 1, 3, 3), (40, 24, 4), (24, 40, 16), (130, 100, 6)])
+@pytest.mark.parametrize("dtype", [torch.float32, torch.complex64, torch.float64])
+@pytest.mark.parametrize("lam", [0.1, 0.0])
+def test_layers_match_the_cpu_even_with_tf32_on(device, shape, dtype, lam, monkeypatch):
+    torch.manual_seed(0)
+    kernel = torch.randn(shape, dtype=dtype) / (shape[0] * shape[2]) ** 0.5
+    kernel[0, 0].view(-1)[0] += 3
+    y = torch.randn(2, shape[0], *[18] * (len(shape) - 2), dtype=dtype)
+
+    def solve(place):
+        taps = kernel.to(place, copy=True).requires_grad_()
+        x = denoisers.CircularDeconv(taps, lam)(y.to(place))
+        fixed = denoisers.CircularDeconv(taps.detach(), lam)(y.to(place))
+        parts = (
+            x,
+            fixed,
+            denoisers.CircularConv(taps)(x),
+            *torch.autograd.grad(x.abs().square().sum(), taps),
+        )
+        return [part.detach().cpu() for part in parts]
+
+    expected = solve("cpu")
+    monkeypatch.setattr(torch.backends.cuda.matmul, "fp32_precision", "tf32")
+    with torch.device("meta" if device == "meta" else "cpu"):
+        found = solve("cpu" if device == "meta" else device)
+    for index, (ours, theirs) in enumerate(zip(found, expected, strict=True)):
+        # The backward pass runs outside the layer, under the program's own TF32 setting.
+        tolerance = 1e-10 if dtype == torch.float64 else 5e-3 if index == 3 else 3e-5
+        assert (ours - theirs).norm() < tolerance * theirs.norm()
+
+
+@pytest.mark.cuda
+def test_learning_curve_and_forecast_match_the_cpu(command, photos, monkeypatch):
+    monkeypatch.setattr(Stream, "_drawn_on", lambda _: torch.device("cpu"))
+    estimators = ["ridge", "pca", "early_stop", "oracle_stop"]
+    curves = [
+        denoisers.learning_curve([20, 90], 1, estimators, n=48, device=d) for d in ("cpu", "cuda")
+    ]
+    assert curves[1].test_risk.tolist() == pytest.approx(curves[0].test_risk.tolist(), rel=1e-6)
+    assert (
+        len({command(f"forecast {photos} --sigma 0.1 --device {d}") for d in ("cpu", "cuda")}) == 1
+    )
