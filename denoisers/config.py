@@ -35,6 +35,8 @@ def hydra_message(error: Exception) -> str:
         return f"{group} must be one of {', '.join(error.options)}; got {name!r}"
     if unknown := re.match(r"Could not override '(.+?)'\.\nTo append", str(error)):
         return f"{unknown[1]} is not a setting of this model or data; --help lists them"
+    if several := re.match(r"Ambiguous value for argument '(.+)'", str(error)):
+        return f"{several[1]} gives several values; add -m (--multirun) to sweep over them"
     lines = str(error).splitlines()[:2]
     return " ".join(line.strip() for line in lines if not line.startswith("See http"))
 

@@ -36,7 +36,11 @@ def point_name(*, _root_: DictConfig) -> str:
         return f"invalid-{_root_.hydra.job.num}"
     data = config["data"]
     size = next(
-        (f"{key}={data[key]}" for key in ("images", "delta", "samples", "alpha") if data.get(key)),
+        (
+            f"{key}={data[key]:g}"
+            for key in ("images", "delta", "samples", "alpha")
+            if data.get(key)
+        ),
         "all",
     )
     model = "curve" if config["curve"] else _root_.hydra.runtime.choices.get("model")

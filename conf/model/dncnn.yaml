@@ -6,8 +6,9 @@ model:
   _target_: denoisers.models.networks.DnCnn
   width: 32
   depth: 8
-  batch_norm: false
+  batch_norm: true
+  lr: 0.01
   patch: 36
   batch_size: 16
-  steps: 12000
+  steps: 10000
   epoch_steps: 500

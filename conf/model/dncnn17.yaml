@@ -4,7 +4,6 @@ defaults: [dncnn]
 model:
   width: 64
   depth: 17
-  batch_norm: true
   patch: 40
   batch_size: 128
   lr: 1e-3

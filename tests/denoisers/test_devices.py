@@ -96,7 +96,7 @@ def test_a_gpu_checkpoint_restores_alike_without_one(train, command, photos, mod
 @pytest.mark.parametrize("shape", [(1, 1, 3, 3), (40, 24, 4), (24, 40, 16), (130, 100, 6)])
 @pytest.mark.parametrize("dtype", [torch.float32, torch.complex64, torch.float64])
 @pytest.mark.parametrize("lam", [0.1, 0.0])
-def test_layers_match_the_cpu_even_with_tf32_on(device, shape, dtype, lam, monkeypatch):
+def test_layers_match_the_cpu_even_with_tf32_on(device, shape, dtype, lam, request):
     torch.manual_seed(0)
     kernel = torch.randn(shape, dtype=dtype) / (shape[0] * shape[2]) ** 0.5
     kernel[0, 0].view(-1)[0] += 3
@@ -115,7 +115,8 @@ def test_layers_match_the_cpu_even_with_tf32_on(device, shape, dtype, lam, monke
         return [part.detach().cpu() for part in parts]
 
     expected = solve("cpu")
-    monkeypatch.setattr(torch.backends.cuda.matmul, "fp32_precision", "tf32")
+    request.addfinalizer(lambda: setattr(torch.backends.cuda.matmul, "fp32_precision", "none"))
+    torch.backends.cuda.matmul.fp32_precision = "tf32"
     with torch.device("meta" if device == "meta" else "cpu"):
         found = solve("cpu" if device == "meta" else device)
     for index, (ours, theirs) in enumerate(zip(found, expected, strict=True)):

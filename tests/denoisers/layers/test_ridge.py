@@ -36,7 +36,9 @@ def test_errors_in_the_gains_equal_those_of_the_matrix():
     weight = basis.weight(h, f)
     direct = [(y @ weight.T - x).square().sum(1).mean() for y, x in (train, test)]
     form = GainError(basis, Sums([Pairs(test.y @ basis.vectors, test.x)]).moments(), start_rank=6)
-    assert [basis.train_error(h, f), form(h, f)] == pytest.approx(direct, rel=1e-10)
+    assert [basis.train_error(h, f), form(h, f)] == pytest.approx(
+        list(map(float, direct)), rel=1e-10
+    )
     assert basis.squared_norm(h, f) == pytest.approx(weight.square().sum(), rel=1e-10)
 
 

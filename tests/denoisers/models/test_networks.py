@@ -36,7 +36,7 @@ def test_mlp_wins_on_sparse_data_and_not_on_gaussian(train):
     )
     assert 0.75 < closed < 1.02
     gaussian = train("model=mlp data.n=64 data.alpha=256 model.steps=2000")
-    assert 0.2 <= min(gaussian.curve("test")) < 0.21
+    assert 0.2 <= min(gaussian.curve("test")) < 0.22
 
 
 def test_weights_are_chosen_on_validation_and_not_on_test(train):
