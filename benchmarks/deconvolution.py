@@ -29,13 +29,15 @@ def by_hand(kernel, y):
     """One FFT, then a batched solve on the smaller side, with half the spectrum for real data."""
     real, length = not kernel.is_complex(), y.shape[-1]
     h = response(kernel, length)
-    observed = (torch.fft.rfft if real else torch.fft.fft)(y).T[..., None]
+    observed = (torch.fft.rfft if real else torch.fft.fft)(y.reshape(-1, *y.shape[-2:])).permute(
+        2, 1, 0
+    )
     ridge = LAM * torch.eye(min(h.shape[1:]), device=h.device)
     if h.shape[1] >= h.shape[2]:
         x = torch.linalg.solve(h.mH @ h + ridge, h.mH @ observed)
     else:
         x = h.mH @ torch.linalg.solve(h @ h.mH + ridge, observed)
-    return (torch.fft.irfft if real else torch.fft.ifft)(x[..., 0].T, n=length)
+    return (torch.fft.irfft if real else torch.fft.ifft)(x.permute(2, 1, 0), n=length).squeeze(0)
 
 
 def by_lsqr(kernel, y):
@@ -58,7 +60,7 @@ def sporco_seconds(kernel, y):
     from sporco.linalg import solvemdbi_ism
 
     h = response(kernel, y.shape[-1])
-    rows = h[:2].numpy().transpose(0, 1, 2)[:, :, None, :]
+    rows = h[:2].numpy()[:, :, None, :]
     target = np.ones((2, 1, 1, h.shape[2]), h.numpy().dtype)
     return timed(lambda: solvemdbi_ism(rows, LAM, target, 3, 1), 1)[0] * len(h) / 2
 
@@ -94,8 +96,8 @@ def picture(device, side):
     for dtype in (np.float64, np.float32):
         taps, y, identity = psf.astype(dtype), image.astype(dtype), np.ones((1, 1), dtype)
         kernel, observed = (torch.from_numpy(a).to(device) for a in (taps[None, None], y[None]))
-        theirs, expected = timed(lambda: wiener(y, taps, LAM, identity, clip=False), 5)  # noqa: B023
-        ours, x = timed(lambda: CircularDeconv(kernel, LAM)(observed), 5)  # noqa: B023
+        theirs, expected = timed(lambda: wiener(y, taps, LAM, identity, clip=False), 5)
+        ours, x = timed(lambda: CircularDeconv(kernel, LAM)(observed), 5)
         gap = np.abs(np.roll(x[0].cpu().numpy(), (-7, -7), (0, 1)) - expected).max()
         row(
             f"{side}×{side} picture, {y.dtype}",

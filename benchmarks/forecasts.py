@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from datasets import digits, image_sets, tiles
+from real_data import digits, image_sets, tiles
 
 from denoisers.analysis.forecast import linear_forecast
 from denoisers.presets import build, data_config
@@ -84,7 +84,8 @@ def trial(name, units, size, rng, path, images=None):
         )
     worst, (level, gain) = np.abs(misses).max(1), np.mean(covered, 0)
     print(
-        f"| {name} | {gains[-1]:.3f} | {np.mean(misses, 0)[-1]:+.3f} | {worst.mean():.3f} | {np.mean(worst <= 0.2):.0%} "
+        f"| {name} | {gains[-1]:.3f} | {np.mean(misses, 0)[-1]:+.3f} | {worst.mean():.3f} | "
+        f"{np.mean(worst <= 0.2):.0%} "
         f"| {np.abs(plain).max(1).mean():.3f} | {level:.0%} | {gain:.0%} |",
         flush=True,
     )
@@ -92,7 +93,8 @@ def trial(name, units, size, rng, path, images=None):
 
 def main(photos):
     print(
-        "| pilot | true gain at 16x | bias | mean miss | within 0.2 dB | power law's miss | error covered | gain covered |"
+        "| pilot | true gain at 16x | bias | mean miss | within 0.2 dB | power law's miss | "
+        "error covered | gain covered |"
     )
     rng = np.random.default_rng(0)
     with tempfile.TemporaryDirectory() as folder:

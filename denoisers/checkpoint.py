@@ -19,7 +19,7 @@ FORMAT = 1
 
 
 def stored(restorer: Restorer, user_settings: dict[str, Any] | None) -> dict[str, Any]:
-    """Tensors and plain values only. `user_settings` is the config of a network that is not ours."""
+    """Tensors and plain values only. `user_settings` is the config of a user's own network."""
     network = restorer.network
     ours = Saved.kinds.get(type(network).__name__) is type(network)
     return {

@@ -47,14 +47,15 @@ def make_trainer(settings: Config) -> Trainer:
     alone = settings["devices"] == 1 and settings["num_nodes"] == 1
     # One process must not mistake the Slurm job that it runs in for a cluster of its own.
     plugins = [AtomicCheckpointIO(), *([LightningEnvironment()] * alone)]
-    given = settings | _OURS_INSTEAD | {"accelerator": device.type, "max_epochs": 1}
+    given: Config = {"logger": False, "plugins": plugins} | settings | _OURS_INSTEAD
+    given |= {"accelerator": device.type, "max_epochs": 1}
     try:
         nested = {
             key: instantiate(given[key], _convert_="all")
             for key in given
             if isinstance(given[key], dict | list)
         }
-        return Trainer(**{"logger": False, "plugins": plugins} | given | nested)
+        return Trainer(**given | nested)
     except (MisconfigurationException, InstantiationException, TypeError, ValueError) as error:
         raise UserError(f"trainer: {str(error).splitlines()[0]}") from error
 

@@ -4,6 +4,7 @@ import time
 from pathlib import Path
 from typing import Any
 
+from hydra.conf import HydraConf
 from hydra.core.hydra_config import HydraConfig
 from hydra.types import RunMode
 from omegaconf import DictConfig
@@ -30,7 +31,7 @@ def job(composed: DictConfig) -> None:
             folder.rmdir()
 
 
-def _checked(composed: DictConfig, hydra: DictConfig) -> Config:
+def _checked(composed: DictConfig, hydra: HydraConf) -> Config:
     """A user's config named like one of ours would be passed over in silence, so it is refused."""
     roots = [
         Path(source.path) for source in hydra.runtime.config_sources if source.schema == "file"
@@ -47,7 +48,7 @@ def _checked(composed: DictConfig, hydra: DictConfig) -> Config:
     return plain(composed) | {"names": names}
 
 
-def _single(composed: DictConfig, folder: Path, hydra: DictConfig) -> None:
+def _single(composed: DictConfig, folder: Path, hydra: HydraConf) -> None:
     config = _checked(composed, hydra)
     result = read_result(folder / "result.json")
     if result is None or result["identity"]["run"] != identities(config)["run"]:
@@ -59,7 +60,7 @@ def _single(composed: DictConfig, folder: Path, hydra: DictConfig) -> None:
         print(summary(result, folder))
 
 
-def _point(composed: DictConfig, folder: Path, hydra: DictConfig) -> str:
+def _point(composed: DictConfig, folder: Path, hydra: HydraConf) -> str:
     """Never raises for a failure, so that no launcher loses other points over it."""
     try:
         config = _checked(composed, hydra)

@@ -1,4 +1,4 @@
-"""`denoisers forecast --model`: train on nested subsets, and extrapolate no further than is checked."""
+"""`denoisers forecast --model`: train on nested subsets; extrapolate as far as is checked."""
 
 import tempfile
 from pathlib import Path

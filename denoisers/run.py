@@ -32,7 +32,7 @@ def run(config: Config, folder: Path, alone: bool = True) -> dict[str, Any] | No
     started, identity = time.perf_counter(), identities(config)
     with quiet_lightning(), ExitStack() as cleanup:
         trainer = make_trainer(config["trainer"])
-        leader = trainer.strategy.global_rank == 0
+        leader = trainer.global_rank == 0
         resume, finished = _resume_from(config, folder, identity, alone)
         model = make_model(config, trainer.strategy.root_device)
         source, epochs = model.source, config["trainer"]["max_epochs"]
@@ -114,7 +114,7 @@ def _tell(bar: Bar, trainer: lightning.Trainer, first: int, rows: list[Row]) -> 
 def _risks(model: Denoiser, prediction: Prediction, rows: list[Row]) -> dict[str, Any]:
     source, (measured, facts) = model.source, model.outcome()
     predicted, mse = rows[-1].get("theory"), float(measured.test) / source.n
-    result = {
+    result: dict[str, Any] = {
         "test_risk": float(measured.test) / source.variance,
         "train_risk": float(measured.train) / source.variance,
         "theory_risk": None if predicted == math.inf else predicted,

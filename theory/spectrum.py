@@ -7,8 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-Array = NDArray[np.float64]
-ComplexArray = NDArray[np.complex128]
+Array = NDArray[np.floating]
+ComplexArray = NDArray[np.inexact]
 
 
 def checked(name: str, value: ArrayLike, least: float = 0.0, strict: bool = False) -> Array:

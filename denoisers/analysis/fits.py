@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 from scipy.special import stdtrit
 
 from theory.spectrum import Array
@@ -73,7 +73,7 @@ def _least_squares(sizes: Array, curves: Array) -> Array:
     )
 
 
-def _past_the_peak(sizes: Array, errors: Array) -> Array:
+def _past_the_peak(sizes: Array, errors: Array) -> NDArray[np.bool_]:
     """Where error last rose by more than its noise there is a peak; twice that size is past it."""
     mean = np.nanmean(errors, 0)
     noise = np.nanstd(errors, 0) if len(errors) > 2 else 0.03 * mean
@@ -93,7 +93,8 @@ def fit_power_law(sizes: ArrayLike, errors: ArrayLike) -> PowerLaw:
         x, table = x[kept], table[:, kept]
     if len(x) < LEAST_SIZES or x[-1] < 4 * x[0]:
         raise NoFitError(
-            f"it takes {LEAST_SIZES} sizes clear of any peak, over a factor of 4; there are {len(x)}"
+            f"it takes {LEAST_SIZES} sizes clear of any peak, over a factor of 4; "
+            f"there are {len(x)}"
         )
     mean, seeds = np.nanmean(table, 0), len(table)
     if mean.min() <= 0:

@@ -45,7 +45,8 @@ def as_text(forecast: Forecast) -> str:
         lines.append(f"target {target['psnr']:g} dB: {verdict}")
     if test := forecast["back_test"]:
         lines.append(
-            "back-test, from a quarter of the pilot to all of it: forecast {forecast_gain:+.3f} dB, "
+            "back-test, from a quarter of the pilot to all of it: forecast "
+            "{forecast_gain:+.3f} dB, "
             "measured {measured_gain:+.3f} dB, a miss of {miss:+.3f} dB".format(**test)
         )
     else:
@@ -72,7 +73,13 @@ def save_plot(forecast: Forecast, path: Path) -> None:
         ]
     else:
         band = [_band(point, forecast["peak"]) for point in points]
-    axes.fill_between(sizes, *zip(*band, strict=True), alpha=0.2, label="90% interval of the gain")
+    axes.fill_between(
+        sizes,
+        [low for low, _ in band],
+        [high for _, high in band],
+        alpha=0.2,
+        label="90% interval of the gain",
+    )
     if trained := forecast.get("trained"):
         axes.plot(
             [p["samples"] for p in trained], [p["psnr"] for p in trained], "k.", label="trained"

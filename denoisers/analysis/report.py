@@ -1,7 +1,5 @@
 """`denoisers report`: a table, figures, fits and one page, from a sweep or a CSV."""
 
-import base64
-from html import escape
 from pathlib import Path
 from typing import Any
 
@@ -9,16 +7,12 @@ import pandas as pd
 
 from denoisers.analysis import figures
 from denoisers.analysis.fits import NoFitError, fit_power_law
+from denoisers.analysis.page import page
 from denoisers.analysis.table import Results, as_csv, read_csv, read_sweep
 from denoisers.errors import UserError
 from denoisers.storage import atomic, write_text
 
 _SIZES = ["data.images", "data.samples", "data.alpha", "model.width", "model.depth"]
-_STYLE = (
-    "body{font:15px/1.5 system-ui,sans-serif;max-width:70em;margin:2em auto;padding:0 1em}"
-    "img{max-width:100%}table{border-collapse:collapse}"
-    "td,th{border:0;border-bottom:1px solid #ddd;padding:.15em .8em;text-align:right}"
-)
 
 
 def _clear_of_peak(part: pd.DataFrame, size: str) -> pd.DataFrame:
@@ -100,34 +94,6 @@ def _draw(results: Results, x: str | None, metric: str, folder: Path) -> list[Pa
     return [folder / f"{name}.png" for name in drawn]
 
 
-def _page(title: str, results: Results, pictures: list[Path], fit_lines: list[str]) -> str:
-    def section(heading: str, items: list[str]) -> str:
-        return (
-            f"<h2>{heading}</h2><ul>{''.join(f'<li>{escape(item)}' for item in items)}</ul>"
-            if items
-            else ""
-        )
-
-    images = "".join(
-        f'<p><img alt="{path.stem}" src="data:image/png;base64,{base64.b64encode(path.read_bytes()).decode()}">'
-        for path in pictures
-    )
-    medians = (
-        results.frame.drop(columns=["seed", "interpolates_at"])
-        .groupby(results.keys)
-        .median()
-        .dropna(axis=1, how="all")
-    )
-    return (
-        f'<!doctype html><html lang="en"><meta charset="utf-8"><title>{escape(title)}</title><style>{_STYLE}</style>'
-        f"<h1>{escape(title)}</h1><p>{len(results.frame)} results over {escape(', '.join(results.keys))}. "
-        "Points are medians over seeds, and bars span the 10th to the 90th percentile."
-        f"{section('Missing points', results.missing)}{images}"
-        f"{section('Fits of error = floor + a·size<sup>−b</sup>, with 90% intervals', fit_lines)}"
-        f"<h2>Medians</h2>{medians.reset_index().to_html(index=False, na_rep='', float_format='{:.5g}'.format)}"
-    )
-
-
 def write_report(source: Path, x: str | None = None, y: str | None = None) -> str:
     """Writes the report's folder, and returns the lines to show."""
     if source.is_dir():
@@ -145,7 +111,7 @@ def write_report(source: Path, x: str | None = None, y: str | None = None) -> st
     write_text(folder / "fits.csv", as_csv(fitted))
     write_text(
         folder / "index.html",
-        _page(source.resolve().name, results, _draw(results, x, metric, folder), lines),
+        page(source.resolve().name, results, _draw(results, x, metric, folder), lines),
     )
     shown = lines if len(lines) <= 8 else [f"{len(lines)} series are fitted in fits.csv"]
     shown += [f"{len(results.missing)} points are missing; the page names them"] * bool(

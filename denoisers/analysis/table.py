@@ -22,7 +22,7 @@ _NOT_SWEPT = re.compile(
     r"seed|resume|checkpoint|(names|report|curve)\b.*|\w+\._target_|.*progress_bar"
 )
 _OTHER_NAMES = {
-    "data.samples": r"n|(num |n )?(samples|examples|images)|(train(ing)?|data ?set)( set)? size|size",
+    "data.samples": r"n|(num |n )?(samples|examples|images)|((train(ing)?|data)( ?set)? )?size",
     "model.width": r"width|(num |n )?param(eter)?s|model size",
     "test_risk": r"(test |val(idation)? )?(risk|error|n?mse|loss)",
     "seed": r"seed|run|trial|repeat",

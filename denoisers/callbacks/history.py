@@ -18,7 +18,7 @@ _SECONDS_BETWEEN_READS = 0.5
 
 
 class RiskHistory(Callback):
-    """`rows[k]` is the state after k epochs. Listeners get each batch of new rows, with its first k.
+    """`rows[k]` is the state after k epochs. Listeners get new rows, with the first one's k.
 
     Measurements wait on the device and are read together, so an epoch never waits for the host.
     """

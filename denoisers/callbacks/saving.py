@@ -25,7 +25,7 @@ class AtomicCheckpointIO(TorchCheckpointIO):
 
 
 class Saving(Callback):
-    """Saves to `path` now and then. `extra` goes into every checkpoint, beside Lightning's state."""
+    """Saves to `path` now and then. `extra` is stored beside Lightning's own state."""
 
     def __init__(self, path: Path, extra: dict[str, Any]) -> None:
         self.path, self.extra, self._last = path, extra, time.monotonic()

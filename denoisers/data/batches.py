@@ -10,7 +10,7 @@ from denoisers.data.source import Source
 
 
 class Batches:
-    """An endless run of shuffled passes. A batch depends on its step alone, so resuming is exact."""
+    """An endless run of shuffled passes. A batch depends only on its step, so runs resume."""
 
     def __init__(self, source: Source, count: int, size: int | None) -> None:
         self._source, self._count = source, count

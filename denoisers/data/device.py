@@ -13,6 +13,7 @@ def pick_device(setting: str | torch.device = "auto", key: str = "device") -> to
     present = ["cpu", *(f"cuda:{index}" for index in range(torch.cuda.device_count()))]
     if name not in present and f"{name}:0" not in present:
         raise UserError(
-            f"{key} must be auto or one of this machine's devices ({', '.join(present)}); got {setting}"
+            f"{key} must be auto or one of this machine's devices "
+            f"({', '.join(present)}); got {setting}"
         )
     return torch.device(name)

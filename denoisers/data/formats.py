@@ -107,7 +107,7 @@ def _npz(path: Path, axes: str | None) -> Document:
         with to.open("wb") as file:
             np.savez(file, **dict(zip(archive.files, new, strict=True)))  # type: ignore[arg-type]
 
-    with np.lib.npyio.NpzFile(path, allow_pickle=False) as archive:
+    with np.load(path, allow_pickle=False) as archive:
         _limit(path, sum(member.file_size for member in archive.zip.infolist()) // 8)
         return Document(
             [_array(f"{path}[{key}]", archive[key], axes) for key in archive.files], write
@@ -120,7 +120,8 @@ def _csv(path: Path, axes: str | None) -> Document:
     raw = np.column_stack([table.column(index) for index in table.signal_columns()])
     if axes is None and 1 < raw.shape[1] < min(8, len(raw)):
         raise UserError(
-            f"{path} has {len(raw)} rows of {raw.shape[1]} columns; give its axes (data.axes, --axes): "
+            f"{path} has {len(raw)} rows of {raw.shape[1]} columns; give its axes "
+            "(data.axes, --axes): "
             "TN if each column is a signal, NT if each row is"
         )
     timed = raw.shape[1] == 1 or (table.header or [""])[0].lower().startswith(("time", "date"))
@@ -182,7 +183,8 @@ def partners(root: Path, other_root: Path) -> dict[Path, Path]:
             return {path: theirs[name] for name, path in ours.items()}
     for name in sorted(ours.keys() ^ theirs.keys()):
         raise UserError(
-            f"{ours.get(name) or theirs[name]} has no partner in {other_root if name in ours else root}"
+            f"{ours.get(name) or theirs[name]} has no partner in "
+            f"{other_root if name in ours else root}"
         )
     raise UserError(f"{root} and {other_root} hold files that differ only in their extension")
 

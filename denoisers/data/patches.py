@@ -30,7 +30,8 @@ def choose_patch(catalogue: Catalogue, side: int | str) -> Patch:
     for entry in catalogue.entries:
         if entry.shape[2] < patch[1] or entry.shape[3] < side:
             raise UserError(
-                f"data.patch={side} is larger than {entry.name}, which is {entry.shape[2]}×{entry.shape[3]}"
+                f"data.patch={side} is larger than {entry.name}, which is "
+                f"{entry.shape[2]}×{entry.shape[3]}"
             )
     return patch
 
@@ -54,7 +55,8 @@ def split(
         width = int(frames["right"][0])
         if width < 2 * patch[2]:
             raise UserError(
-                f"data.patch={patch[2]} leaves no room to split the only image or signal, {width} wide"
+                f"data.patch={patch[2]} leaves no room to split the only image or "
+                f"signal, {width} wide"
             )
         train, test = frames.copy(), frames.copy()
         train["right"] = test["left"] = width - min(

@@ -50,7 +50,8 @@ class Recording:
         spatial = "".join(sorted(self.axes.replace("N", "")))
         if len(self.axes) != self.raw.ndim or spatial not in ("T", "HW", "CHW"):
             raise UserError(
-                f"the axes {self.axes} (data.axes, --axes) do not fit {self.name}, of shape {self.raw.shape}"
+                f"the axes {self.axes} (data.axes, --axes) do not fit {self.name}, of shape "
+                f"{self.raw.shape}"
             )
         if self.raw.dtype.kind == "f" and not np.isfinite([self.raw.min(), self.raw.max()]).all():
             raise UserError(f"{self.name} holds NaN or infinite values")
@@ -77,7 +78,7 @@ class Recording:
 
     @cached_property
     def frames(self) -> NDArray[Any]:
-        """(frame, channel, H, W), unscaled. Alpha is left out, and three equal channels are grey."""
+        """(frame, channel, H, W), unscaled. Alpha is left out; three equal channels are grey."""
         frames = self._arranged[:, : self._colours]
         grey = self._colours == 3 and all((frame[1:] == frame[:1]).all() for frame in frames)
         return frames[:, :1] if grey else frames

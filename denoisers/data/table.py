@@ -61,7 +61,8 @@ class Table:
         for row, line in zip(table.rows, table.lines, strict=True):
             if len(row) != len(rows[first]):
                 raise UserError(
-                    f"{path}, line {line}: {len(row)} columns, where {len(rows[first])} were expected"
+                    f"{path}, line {line}: {len(row)} columns, where "
+                    f"{len(rows[first])} were expected"
                 )
         return table
 

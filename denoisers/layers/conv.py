@@ -21,7 +21,8 @@ class KernelLayer(nn.Module):
         self._hold("kernel", kernel)
         if self.kernel.ndim not in (3, 4) or self.kernel.numel() == 0:
             raise UserError(
-                f"kernel must be (n_y, n_x, k) or (n_y, n_x, k1, k2), not {tuple(self.kernel.shape)}"
+                "kernel must be (n_y, n_x, k) or (n_y, n_x, k1, k2), not "
+                f"{tuple(self.kernel.shape)}"
             )
         self._stamp: tuple[object, list[Tensor]] | None = None
 
@@ -63,7 +64,7 @@ class KernelLayer(nn.Module):
         )
 
     def _changed(self, kernel: Tensor, grid: Grid, *others: Tensor) -> bool:
-        """Whether anything differs from the last call, by value: `.data` edits leave no other trace.
+        """Whether any value differs from the last call's: `.data` edits leave no other trace.
 
         A large kernel is compared through one projection of each channel pair's taps, which
         misses only what is below rounding.

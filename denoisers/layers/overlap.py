@@ -1,6 +1,6 @@
 """Restoring images (batch, channel, H, W) with a patch model, averaged over overlapping patches."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from itertools import product
 
 import torch
@@ -14,7 +14,7 @@ from denoisers.layers.networks import Affine
 Patch = tuple[int, int, int]
 
 
-def _reflected(images: Tensor, patch: Patch, size: list[int]) -> Tensor:
+def _reflected(images: Tensor, patch: Patch, size: Sequence[int]) -> Tensor:
     """Images grown to `size`, beginning a patch less one pixel before their own first pixel."""
     for axis, side, length in zip((-2, -1), patch[1:], size, strict=True):
         period = 2 * images.shape[axis]
@@ -23,14 +23,14 @@ def _reflected(images: Tensor, patch: Patch, size: list[int]) -> Tensor:
     return images
 
 
-def patch_steps(patch: Patch) -> list[int]:
-    return [max(1, side // 4) for side in patch[1:]]
+def patch_steps(patch: Patch) -> tuple[int, ...]:
+    return tuple(max(1, side // 4) for side in patch[1:])
 
 
 def average_patches(restore: Callable[[Tensor], Tensor], images: Tensor, patch: Patch) -> Tensor:
     """Any model of flat patches, moved in steps of a quarter of a patch."""
     sides, (height, width) = patch[1:], images.shape[-2:]
-    size = [height + 2 * sides[0] - 2, width + 2 * sides[1] - 2]
+    size = (height + 2 * sides[0] - 2, width + 2 * sides[1] - 2)
     steps = patch_steps(patch)
     columns = functional.unfold(_reflected(images, patch, size), sides, stride=steps)
     rows = columns.mT.flatten(0, 1)

@@ -37,7 +37,7 @@ class RectifiedFit(Estimator):
 
 @dataclass(frozen=True)
 class Deconvolver(Estimator):
-    """Ridge deconvolution from `lam`. `eigenvalues` of HᴴH are given if the kernel is not random."""
+    """Ridge deconvolution from `lam`. `eigenvalues` of HᴴH are for a measured kernel."""
 
     problem: Convolution
     solver: str

@@ -146,7 +146,8 @@ class Trained(Denoiser):
         last, self.restorer = self.restorer, self.export()
         measured, self.restorer = self.measure(), last
         step, held_out = int(self.best.step), len(self.validation.y)
-        weights = f"step {step} (epoch {step / self.epoch_steps:g}), the best on {held_out:,} validation pairs"
+        when = f"step {step} (epoch {step / self.epoch_steps:g})"
+        weights = f"{when}, the best on {held_out:,} validation pairs"
         return measured, facts | {"weights": weights, "validation_samples": held_out}
 
     def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:

@@ -184,7 +184,7 @@ def test_quick_answers_do_not_import_torch(call):
 
 
 def test_importing_the_package_and_its_layers_needs_no_lightning():
-    code = "import sys, denoisers; denoisers.CircularDeconv, denoisers.load, denoisers.learning_curve; sys.exit('lightning' in sys.modules)"
+    code = "import sys; from denoisers import *; sys.exit('lightning' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
 
 
@@ -209,8 +209,12 @@ def test_every_recipe_builds_and_runs_a_point(train, photos, name):
         "traini": f"data.path={photos} model=linear data.images=2",
     }
     swept = {
-        "cgmt": "data.alpha=2 model.lam=1 seed=0", "phase_": "data.alpha=2 seed=0", "klug_h": "data.n=16 seed=0",
-        "width": "model.width=8 model.lam=1 seed=0", "estima": "data.n=16 data.beta=2 seed=0", "alpha_": "data.alpha=2 data.beta=2 data.sigma=1",
-    }  # fmt: skip
+        "cgmt": "data.alpha=2 model.lam=1 seed=0",
+        "phase_": "data.alpha=2 seed=0",
+        "klug_h": "data.n=16 seed=0",
+        "width": "model.width=8 model.lam=1 seed=0",
+        "estima": "data.n=16 data.beta=2 seed=0",
+        "alpha_": "data.alpha=2 data.beta=2 data.sigma=1",
+    }
     folder = train(f"experiment={name} {(smaller | swept)[name[:6]]}")
     assert len(list(folder.glob("*/result.json"))) == 1 and (folder / "report/index.html").exists()

@@ -10,8 +10,14 @@ def test_a_sweep_over_two_keys(train):
         / "report"
     )
     assert {path.name for path in folder.iterdir()} == {
-        "index.html", "results.csv", "fits.csv", "curves.png", "curves.pdf", "heat_map.png", "heat_map.pdf",
-    }  # fmt: skip
+        "index.html",
+        "results.csv",
+        "fits.csv",
+        "curves.png",
+        "curves.pdf",
+        "heat_map.png",
+        "heat_map.pdf",
+    }
     fits = pd.read_csv(folder / "fits.csv")
     assert fits["b"].tolist() == pytest.approx([1.1, 1.1], abs=0.2)
     assert fits["floor"].tolist() == pytest.approx([0.2, 0.5], rel=0.03)

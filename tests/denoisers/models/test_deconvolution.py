@@ -66,7 +66,8 @@ def test_the_fast_loss_has_the_layers_value_and_gradient(channels):
 def test_a_psf_file_deblurs_photographs(train, photos, solver):
     np.savetxt("psf.csv", np.outer([1, 4, 6, 4, 1], [1, 4, 6, 4, 1]), delimiter=",")
     run = train(
-        f"model=deconv model.solver={solver} data=files data.path={photos} data.kernel=psf.csv data.sigma=0.005"
+        f"model=deconv model.solver={solver} data=files data.path={photos} data.kernel=psf.csv "
+        "data.sigma=0.005"
     )
     assert run["test_risk"] == pytest.approx(run["theory_risk"], rel=0.03)
     assert run["image_psnr"] > 31

@@ -47,7 +47,8 @@ def test_weights_are_chosen_on_validation_and_not_on_test(train):
         np.save(f"test{scale}.npy", scale * rng.standard_normal((30, 24)))
         runs.append(
             train(
-                f"model=mlp model.steps=600 data=files data.path=train.npy data.test_path=test{scale}.npy data.sigma=1"
+                "model=mlp model.steps=600 data=files data.path=train.npy "
+                f"data.test_path=test{scale}.npy data.sigma=1"
             )
         )
     assert runs[0]["weights"] == runs[1]["weights"]
@@ -58,7 +59,8 @@ def test_weights_are_chosen_on_validation_and_not_on_test(train):
 @pytest.mark.parametrize("extra", ["", "model.batch_norm=true trainer.precision=bf16-mixed"])
 def test_dncnn_denoises_and_shows_examples(train, photos, extra):
     run = train(
-        f"model=dncnn data.path={photos} model.width=8 model.depth=3 model.steps=150 data.patch=16 model.lr=0.01 {extra}"
+        f"model=dncnn data.path={photos} model.width=8 model.depth=3 model.steps=150 "
+        f"data.patch=16 model.lr=0.01 {extra}"
     )
     assert run["image_psnr"] > 25
     assert "clean, noisy, restored/0" in run.events().Tags()["images"]
@@ -66,7 +68,8 @@ def test_dncnn_denoises_and_shows_examples(train, photos, extra):
 
 def test_the_published_network_has_its_size(train, photos):
     run = train(
-        f"model=dncnn17 data.path={photos} data.images=1 data.test_fraction=0.02 trainer.max_epochs=0"
+        f"model=dncnn17 data.path={photos} data.images=1 data.test_fraction=0.02 "
+        "trainer.max_epochs=0"
     )
     assert sum(p.numel() for p in denoisers.load(run.folder).parameters()) == 556_096
 
@@ -82,7 +85,8 @@ def test_psnr_does_not_depend_on_the_batch_size(train):
             f"noisy/{index}.tif",
             image + 0.05 * (index + 1) * rng.standard_normal((16, 16), np.float32),
         )
-    common = "model=dncnn data.path=clean data.noisy_path=noisy data.patch=16 data.test_fraction=0.5 trainer.max_epochs=0"
+    common = "model=dncnn data.path=clean data.noisy_path=noisy data.patch=16"
+    common += " data.test_fraction=0.5 trainer.max_epochs=0"
     runs = [train(f"{common} model.batch_size={size}") for size in (1, 2, 5)]
     assert len({(run["psnr"], run["image_psnr"], run["peak"]) for run in runs}) == 1
 
