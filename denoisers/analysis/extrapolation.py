@@ -20,7 +20,7 @@ from theory.spectrum import Array
 
 ENDLESS = 1e12
 _BLENDED_FOLDS, _MEASURED_FOLDS, _MEASURED_DRAWS, _REPLICATES = 5, 12, 6, 1000
-_DOUBT = 0.06  # of the gap between the blend's two ends: the size of its second-order error
+_DOUBT = 0.1  # of the gap between the blend's two ends: the size of its second-order error
 
 
 @dataclass(frozen=True)
@@ -95,7 +95,8 @@ def extrapolate(pilot: Pilot, sizes: Array) -> Estimate:
 
     # A fold's pool is smaller than the pilot, so its bias is the larger of the two.
     ratio = resampled(outside) / resampled(inside)
-    blend = resampled(inside) * ratio ** ((blended - 1) / (2 * blended - 1))
+    # To first order any kind of mean will do; that of the roots lies between the usual two.
+    blend = resampled(inside) * (1 + (np.sqrt(ratio) - 1) * (blended - 1) / (2 * blended - 1)) ** 2
     fading = np.minimum(share * sizes[0] / sizes, 1)
     decibels = 10 * (np.log10(blend[:, :-1]) + fading * np.log10(resampled(anchor) / blend[:, -1:]))
     doubt = _DOUBT * 10 * np.log10(ratio[0, :-1]) * (1 - fading)

@@ -70,7 +70,7 @@ class CircularDeconv(KernelLayer, Saved):
                 for _ in range(steps):
                     x = x + solve(h.forward(observed - h.forward(x), adjoint=True) - penalty * x)
             else:
-                dual = solve(observed)
+                dual = solve(observed.clone() if steps else observed)
                 x = h.forward(dual, adjoint=True)
                 for _ in range(steps):
                     change = solve(observed - h.forward(x) - penalty * dual)

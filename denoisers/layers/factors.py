@@ -6,40 +6,47 @@ from math import prod
 import torch
 from torch import Tensor
 
-from denoisers.layers.gram import lower_gram
-from denoisers.layers.response import Response, chunk_length, multiply
+from denoisers.layers.gram import row_products
+from denoisers.layers.memory import chunk_length, large_empty
+from denoisers.layers.response import Response, multiply
 
 
-def _tall(matrices: Tensor) -> Tensor:
-    return matrices if matrices.shape[1] >= matrices.shape[2] else matrices.mH
+def _packed_grams(response: Response) -> Iterator[Tensor]:
+    """Re G + Im G at each held frequency. One part is symmetric and the other antisymmetric, so
+    their sum holds both, and it takes one real product: half the work of the complex one.
+    """
+    _, ny, nx = response.matrices.shape
+    tall, wide = ny >= nx, response.matrices.mT if ny >= nx else response.matrices
+    for part in wide.split(chunk_length(wide[0].numel(), wide.device)):
+        turned = part * (1 + 1j if tall else 1 - 1j)
+        yield row_products(*(torch.view_as_real(side).flatten(2) for side in (turned, part)))
+
+
+def _interpolated(response: Response) -> Iterator[Tensor]:
+    held, device = response.held, response.matrices.device
+    m = min(response.matrices.shape[1:])
+    known = large_empty((prod(held.size), m, m), response.matrices.dtype.to_real(), device)
+    done = 0
+    for packed in _packed_grams(response):
+        known[done : done + len(packed)] = packed
+        done += len(packed)
+    order = torch.arange(prod(held.size), device=device).view(held.size)
+    if held.real:  # G(−ω) is the transpose of G(ω)
+        stored, whole = held.shape[-1], held.size[-1]
+        negated = order.flip(held.axes).roll([1] * order.ndim, held.axes)[..., stored:].flatten()
+        known[done:] = known[negated // whole * stored + negated % whole].mT
+        order = torch.cat([order[..., :stored].flatten(), order[..., stored:].flatten()])
+    for part in torch.arange(prod(response.grid.shape), device=device).split(1024):
+        weights = response.interpolation(part)[:, order.flatten()].to(known.dtype)
+        for rows in weights.split(max(16, chunk_length(m * m, device))):
+            yield (rows @ known.flatten(1)).view(-1, m, m)
 
 
 def grams(response: Response) -> Iterator[Tensor]:
-    """G(ω) at every frequency, a few at a time."""
-    tall, held = _tall(response.matrices), response.held
-    m = tall.shape[-1]
-    formed = (lower_gram(part) for part in tall.split(chunk_length(tall[0].numel(), tall.device)))
-    if held == response.grid:
-        yield from formed
-        return
-    known = tall.new_empty(prod(held.size), m, m)
-    done = 0
-    for gram in formed:
-        known[done : done + len(gram)] = gram
-        done += len(gram)
-    order = torch.arange(prod(held.size), device=tall.device).view(held.size)
-    if held.real:  # G(−ω) is the conjugate of G(ω)
-        stored = held.shape[-1]
-        negated = (
-            order.flip(held.axes).roll([1] * len(held.size), held.axes)[..., stored:].flatten()
-        )
-        known[done:] = known[negated // held.size[-1] * stored + negated % held.size[-1]].conj()
-        order = torch.cat([order[..., :stored].flatten(), order[..., stored:].flatten()])
-    flat = torch.view_as_real(known).flatten(1)
-    frequencies = torch.arange(prod(response.grid.shape), device=tall.device)
-    for part in frequencies.split(max(16, chunk_length(m * m, tall.device))):
-        weights = response.interpolation(part)[:, order.flatten()].to(flat.dtype)
-        yield torch.view_as_complex((weights @ flat).view(-1, m, m, 2))
+    """G(ω) at every frequency, a few at a time, column-major as LAPACK wants it."""
+    for packed in (_packed_grams if response.held == response.grid else _interpolated)(response):
+        opposite = packed.mul_(0.5).mT.contiguous()
+        yield torch.complex(opposite + packed, opposite.sub_(packed)).mT
 
 
 class Scalars:
@@ -49,32 +56,36 @@ class Scalars:
 
     def __init__(self, response: Response, lam: Tensor) -> None:
         h = response.matrices.flatten(1)
-        gram = torch.addcmul(h.real.square(), h.imag, h.imag)
+        gram = large_empty(h.shape, lam.dtype, h.device)
+        torch.mul(h.real, h.real, out=gram).addcmul_(h.imag, h.imag)
         gram = gram[:, 0] if h.shape[1] == 1 else gram.sum(1)
-        unseen = gram <= (8 * torch.finfo(gram.dtype).eps) ** 2 * gram.max()
-        self._inverse = gram.add_(lam).reciprocal_().masked_fill_(unseen & (lam == 0), 0)
+        if lam.min() == 0:
+            unseen = gram <= (8 * torch.finfo(gram.dtype).eps) ** 2 * gram.max()
+            gram.masked_fill_(unseen & (lam == 0), torch.inf)
+        self._inverse = gram.add_(lam).reciprocal_()[:, None, None]
 
     def solve(self, spectrum: Tensor) -> Tensor:
-        scaled = torch.view_as_real(spectrum.resolve_conj()) * self._inverse[:, None, None, None]
-        return torch.view_as_complex(scaled)
+        """Overwrites `spectrum`: a new array would cost more than the arithmetic."""
+        for part in range(2):
+            torch.view_as_real(spectrum)[..., part].mul_(self._inverse)
+        return spectrum
 
 
 class Cholesky:
     """The fast way, for as long as G + λ is well conditioned."""
 
     def __init__(self, response: Response, lam: Tensor) -> None:
-        self._factors, scales, failures = [], [], []
-        done = 0
+        m, matrices = min(response.matrices.shape[1:]), response.matrices
+        self._factors = large_empty((len(lam), m, m), matrices.dtype, matrices.device).mT
+        failures = torch.empty(len(lam), dtype=torch.int32, device=lam.device)
+        scales, done = [], 0
         for gram in grams(response):
-            diagonal = gram.diagonal(dim1=1, dim2=2).real
+            these, diagonal = slice(done, done + len(gram)), gram.diagonal(dim1=1, dim2=2).real
             scales.append(diagonal.max())
-            diagonal += lam[done : done + len(gram), None]
-            # LAPACK is column-major: handing it the transpose spares a transposing copy.
-            upper, info = torch.linalg.cholesky_ex(gram.mT, upper=True)
-            self._factors.append(upper.mT)
-            failures.append(info.any())
+            diagonal += lam[these, None]
+            torch.linalg.cholesky_ex(gram, out=(self._factors[these], failures[these]))
             done += len(gram)
-        self._scale, self._failed = torch.stack(scales).max(), torch.stack(failures).any()
+        self._scale, self._failed = torch.stack(scales).max(), failures.any()
         self._eps = torch.finfo(lam.dtype).eps
         self.delicate = bool(lam.min() <= self._eps**0.3 * self._scale)
 
@@ -82,21 +93,16 @@ class Cholesky:
         """Whether one step of refinement gives full accuracy, judged by inverse iteration."""
         if self._failed or not self.delicate:
             return not self._failed
-        first = self._factors[0]
-        probe = torch.arange(first.shape[1], device=first.device).square().sin() + 0.5
-        once = self.solve(
-            probe.to(first.dtype)[:, None].expand(sum(map(len, self._factors)), -1, 1)
-        )
+        count, m, _ = self._factors.shape
+        probe = torch.arange(m, device=self._factors.device).square().sin() + 0.5
+        once = self.solve(probe.to(self._factors.dtype)[:, None].expand(count, m, 1))
         once = once / once.norm(dim=1, keepdim=True)
         return bool(self.solve(once).norm(dim=1).max() * self._scale < self._eps**-0.5)
 
     def solve(self, spectrum: Tensor) -> Tensor:
-        parts = spectrum.split([len(factor) for factor in self._factors])
-        solved = []
-        for factor, part in zip(self._factors, parts, strict=True):
-            half = torch.linalg.solve_triangular(factor, part, upper=False)
-            solved.append(torch.linalg.solve_triangular(factor.mT, half.conj(), upper=True).conj())
-        return torch.cat(solved)
+        half = torch.linalg.solve_triangular(self._factors, spectrum, upper=False)
+        # Conjugating the thin side spares a copy of the factors.
+        return torch.linalg.solve_triangular(self._factors.mT, half.conj(), upper=True).conj()
 
 
 class Singular:
@@ -105,7 +111,8 @@ class Singular:
     delicate = True
 
     def __init__(self, response: Response, lam: Tensor) -> None:
-        tall = _tall(Response(response.kernel, response.grid, coarse=False).matrices)
+        h = Response(response.kernel, response.grid, coarse=False).matrices
+        tall = h if h.shape[1] >= h.shape[2] else h.mH
         parts = tall.split(chunk_length(tall[0].numel(), tall.device))
         found = [torch.linalg.svd(part, full_matrices=False)[1:] for part in parts]
         values, self._rows = (torch.cat(side) for side in zip(*found, strict=True))

@@ -21,16 +21,25 @@ def full_precision(device: torch.device) -> Iterator[None]:
 
 
 def lower_gram(a: Tensor) -> Tensor:
-    """AᴴA for A of shape (..., rows, m). Only the lower triangle is to be read."""
+    """AᵀA for a real matrix A. Only the lower triangle is to be read."""
     m = a.shape[-1]
     strips = 1 if a.is_cuda else min(m // 48, 6)
     if strips < 2:
-        return a.mH @ a
-    left, gram = a.mH.resolve_conj(), a.new_zeros(*a.shape[:-2], m, m)
+        return a.T @ a
+    gram = a.new_zeros(m, m)
     for start, stop in pairwise(m * strip // strips for strip in range(strips + 1)):
-        gram[..., start:stop, :stop] = left[..., start:stop, :] @ a[..., :stop]
+        torch.mm(a[:, start:stop].T, a[:, :stop], out=gram[start:stop, :stop])
     return gram
 
 
+def row_products(a: Tensor, b: Tensor) -> Tensor:
+    """ABᵀ for batches of real matrices."""
+    if a.is_cuda or a.dtype != torch.float32 or a[0].numel() * b.shape[1] < 2**24:
+        return a @ b.mT
+    # As a 1×1 convolution this goes to oneDNN, which unlike MKL uses AVX-512 on every maker's CPU.
+    pixels, filters = a[:, None, None].movedim(-1, 2), b[..., None, None]
+    return torch.cat(list(map(torch.nn.functional.conv2d, pixels, filters)))[:, :, 0].mT
+
+
 def mirrored(lower: Tensor) -> Tensor:
-    return lower.tril() + lower.tril(-1).mH
+    return lower.tril() + lower.tril(-1).T

@@ -1,16 +1,15 @@
 """A kernel's frequency response H(ω), applied to spectra of shape (frequency, channel, batch)."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from math import prod
+from typing import Any
 
 import torch
 from torch import Tensor
 
-CHUNK_VALUES = 2**19  # what stays in a CPU's cache
-
-
-def chunk_length(values_each: int, device: torch.device) -> int:
-    return max(1, CHUNK_VALUES * (1 if device.type == "cpu" else 128) // values_each)
+from denoisers.layers.memory import in_strips
 
 
 @dataclass(frozen=True)
@@ -28,39 +27,50 @@ class Grid:
     def axes(self) -> tuple[int, ...]:
         return tuple(range(-len(self.size), 0))
 
+    def _along(
+        self, axis: int, fft: Callable[..., Tensor], values: Tensor, **options: Any
+    ) -> Tensor:
+        """One axis of the DFT. Zero-padding an axis at a time never transforms rows of padding."""
+        transform = partial(fft, n=self.size[axis], dim=axis, **options)
+        if len(self.size) == 1:
+            return transform(values)
+        size = values.numel() // values.shape[axis] * self.shape[axis]
+        return in_strips(transform, values, axis=-3 - axis, size=size)
+
     def transform(self, signal: Tensor) -> Tensor:
         """(batch, channel, *size) → (frequency, channel, batch)."""
-        fft = torch.fft.rfftn if self.real else torch.fft.fftn
-        return fft(signal, dim=self.axes).flatten(2).permute(2, 1, 0)
+        values = self._along(-1, torch.fft.rfft if self.real else torch.fft.fft, signal)
+        for axis in self.axes[:-1]:
+            values = self._along(axis, torch.fft.fft, values)
+        return values.flatten(2).permute(2, 1, 0)
 
     def invert(self, spectrum: Tensor) -> Tensor:
-        ifft = torch.fft.irfftn if self.real else torch.fft.ifftn
-        return ifft(spectrum.permute(2, 1, 0).unflatten(2, self.shape), s=self.size, dim=self.axes)
+        values = spectrum.permute(2, 1, 0).unflatten(2, self.shape)
+        for axis in self.axes[:-1]:
+            values = self._along(axis, torch.fft.ifft, values)
+        return self._along(-1, torch.fft.irfft if self.real else torch.fft.ifft, values)
 
     def response(self, kernel: Tensor) -> Tensor:
-        """H(ω) = Σ_s K[s]·e^(iωs), as (frequency, n_y, n_x)."""
+        """H(ω) = Σ_s K[s]·e^(iωs), as (frequency, n_y, n_x), with the longer side contiguous."""
 
-        def padded_transform(taps: Tensor) -> Tensor:
-            # An axis at a time, so that rows of padding are never transformed.
+        def transform(taps: Tensor) -> Tensor:
             first = torch.fft.ihfft if self.real else torch.fft.ifft
-            taps = first(taps, n=self.size[-1], norm="forward")
+            taps = self._along(-1, first, taps[0], norm="forward")
             for axis in self.axes[:-1]:
-                taps = torch.fft.ifft(taps, n=self.size[axis], dim=axis, norm="forward")
+                taps = self._along(axis, torch.fft.ifft, taps, norm="forward")
             return taps.flatten(2).permute(2, 0, 1)
 
-        ny, nx = kernel.shape[:2]
-        rows = chunk_length(nx * prod(self.shape), kernel.device)
-        if kernel.requires_grad or rows >= ny:
-            return padded_transform(kernel).resolve_conj().contiguous()
-        matrices = kernel.new_empty(prod(self.shape), ny, nx, dtype=kernel.dtype.to_complex())
-        for start in range(0, ny, rows):
-            matrices[:, start : start + rows] = padded_transform(kernel[start : start + rows])
-        return matrices
+        tall = kernel.shape[0] >= kernel.shape[1]
+        wide = kernel.transpose(0, 1) if tall else kernel
+        size = prod(wide.shape[:2]) * prod(self.shape)
+        matrices = in_strips(transform, wide[None], axis=1, size=size).resolve_conj().contiguous()
+        return matrices.mT if tall else matrices
 
 
 def multiply(matrices: Tensor, spectrum: Tensor, adjoint: bool = False) -> Tensor:
     if matrices.shape[-2 if adjoint else -1] == 1:
-        return (matrices.mH if adjoint else matrices) * spectrum
+        factors = matrices.mH if adjoint else matrices
+        return in_strips(torch.mul, factors, spectrum, axis=0, size=spectrum.numel())
     # Conjugating the thin factor spares a copy of the matrices.
     rows = spectrum.mT.contiguous()
     return (rows.conj() @ matrices).mH.resolve_conj() if adjoint else (rows @ matrices.mT).mT

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from torch import nn
 
 from denoisers import CircularConv, CircularDeconv
-from denoisers.layers import deconv
+from denoisers.layers import deconv, memory
 
 REAL, COMPLEX = torch.float64, torch.complex128
 
@@ -151,6 +151,21 @@ def test_factors_are_reused_until_something_changes(shape, monkeypatch):
         change()
         fresh = CircularDeconv(layer.kernel.detach().clone(), layer.lam.detach().clone())
         assert relative(layer(y).detach(), fresh(y)) < 1e-12
+
+
+@pytest.mark.parametrize(("shape", "size"), SHAPES[3:])
+def test_working_in_small_pieces_changes_nothing(shape, size, monkeypatch):
+    kernel, y = draw(*shape), draw(3, shape[0], *size)
+    whole = CircularDeconv(kernel, 0.1)(y)
+    monkeypatch.setattr(memory, "_CHUNK_VALUES", 16)
+    assert relative(CircularDeconv(kernel, 0.1)(y), whole) < 1e-12
+
+
+@pytest.mark.parametrize("channels", [(400, 160), (160, 400)])
+def test_many_channels_in_single_precision(channels):
+    kernel, y = draw(*channels, 2) / 28, draw(channels[0], 8)
+    single = CircularDeconv(kernel.float(), 0.1)(y.float())
+    assert relative(single, dense_solve(kernel, y, 0.1)) < 1e-5
 
 
 def test_double_converts_a_complex_kernel():

@@ -39,7 +39,7 @@ def test_errors_in_the_gains_equal_those_of_the_matrix():
     assert [basis.train_error(h, f), form(h, f)] == pytest.approx(
         list(map(float, direct)), rel=1e-10
     )
-    assert basis.squared_norm(h, f) == pytest.approx(weight.square().sum(), rel=1e-10)
+    assert basis.squared_norm(h, f) == pytest.approx(float(weight.square().sum()), rel=1e-10)
 
 
 @pytest.mark.parametrize(("samples", "lam"), [(100, 1e-9), (100, 0.05), (400, 0.01)])
