@@ -25,11 +25,13 @@ def baseline_seconds(config, device):
 
 
 def main(device, photos):
+    dncnn = f"model=dncnn data.path={photos} model.steps=1000"
     cases = {
         "relu, n=64": "model=relu data.n=64 data.alpha=48",
         "relu, n=256": "model=relu data.n=256 data.alpha=48 model.steps=1500",
         "mlp, sparse": "model=mlp data=sparse model.steps=3000",
-        "dncnn": f"model=dncnn data.path={photos} model.steps=1000",
+        "dncnn": dncnn,
+        "dncnn, single precision": f"{dncnn} trainer.precision=32",
     }
     if device != "cpu":
         cases["dncnn17"] = f"model=dncnn17 data.path={photos} model.steps=300"

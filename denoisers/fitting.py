@@ -13,12 +13,12 @@ from hydra.errors import InstantiationException
 from hydra.utils import instantiate
 from lightning import Callback, Trainer
 from lightning.fabric.utilities.exceptions import MisconfigurationException
-from lightning.pytorch.plugins import Precision
+from lightning.pytorch.plugins import MixedPrecision, Precision
 from lightning.pytorch.plugins.environments import LightningEnvironment
 
 from denoisers.callbacks.saving import AtomicCheckpointIO
 from denoisers.config import Config
-from denoisers.data.device import pick_device
+from denoisers.data.device import has_bfloat16, pick_device
 from denoisers.data.source import Source
 from denoisers.errors import UserError
 from denoisers.models.denoiser import Denoiser
@@ -49,6 +49,7 @@ def make_trainer(settings: Config) -> Trainer:
     plugins = [AtomicCheckpointIO(), *([LightningEnvironment()] * alone)]
     given: Config = {"logger": False, "plugins": plugins} | settings | _OURS_INSTEAD
     given |= {"accelerator": device.type, "max_epochs": 1}
+    given |= {"precision": "32-true"} if settings["precision"] == "auto" else {}
     try:
         nested = {
             key: instantiate(given[key], _convert_="all")
@@ -77,6 +78,14 @@ def make_model(config: Config, device: torch.device) -> Denoiser:
     return build(settings, "model", source=source)
 
 
+def choose_precision(trainer: Trainer, model: Denoiser, setting: object) -> None:
+    device = model.source.device
+    if model.closed_form:
+        trainer.strategy.precision_plugin = Precision()
+    elif setting == "auto" and model.suits_bfloat16 and has_bfloat16(device):
+        trainer.strategy.precision_plugin = MixedPrecision("bf16-mixed", device.type)
+
+
 def fit(
     trainer: Trainer, model: Denoiser, epochs: int, callbacks: list[Callback], resume: Path | None
 ) -> None:
@@ -84,8 +93,6 @@ def fit(
         raise UserError(
             "trainer.devices must be 1 for this solver, which has no gradients to share"
         )
-    if model.closed_form:
-        trainer.strategy.precision_plugin = Precision()
     trainer.fit_loop.max_epochs = epochs
     trainer.callbacks[:0] = callbacks  # type: ignore[attr-defined]
     try:

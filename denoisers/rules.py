@@ -118,7 +118,7 @@ RULES: dict[str, Rule] = {
     "trainer.devices": whole(1, 64) | list_of(whole(0, 63)),
     "trainer.num_nodes": whole(1, 4096),
     "trainer.precision": one_of(
-        "32-true", "64-true", "bf16-mixed", "16-mixed", "bf16-true", 32, 64, 16, "bf16"
+        "auto", "32-true", "64-true", "bf16-mixed", "16-mixed", "bf16-true", 32, 64, 16, "bf16"
     ),
     "trainer.enable_progress_bar": FLAG,
     "curve.samples": list_of(whole(1, MAX_SAMPLES)),

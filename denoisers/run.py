@@ -18,7 +18,7 @@ from denoisers.callbacks.progress import Bar
 from denoisers.callbacks.saving import Saving
 from denoisers.config import Config, identities
 from denoisers.errors import UserError
-from denoisers.fitting import fit, make_model, make_trainer, quiet_lightning
+from denoisers.fitting import choose_precision, fit, make_model, make_trainer, quiet_lightning
 from denoisers.models.denoiser import Denoiser
 from denoisers.result import write_result
 from denoisers.rules import flatten
@@ -35,6 +35,7 @@ def run(config: Config, folder: Path, alone: bool = True) -> dict[str, Any] | No
         leader = trainer.global_rank == 0
         resume, finished = _resume_from(config, folder, identity, alone)
         model = make_model(config, trainer.strategy.root_device)
+        choose_precision(trainer, model, config["trainer"]["precision"])
         source, epochs = model.source, config["trainer"]["max_epochs"]
         epochs = model.default_epochs if epochs == "auto" else epochs
         if finished > epochs:
@@ -68,6 +69,7 @@ def run(config: Config, folder: Path, alone: bool = True) -> dict[str, Any] | No
         if not leader:
             return None
         result = _risks(model, prediction, history.rows)
+        result["precision"] = "64-true" if model.closed_form else trainer.precision
         result["image_psnr"], strips = whole_image_results(restorer, source)
         for index, strip in enumerate(strips):
             events.picture(f"clean, noisy, restored/{index}", strip, result["epochs"])

@@ -9,4 +9,4 @@ hydra:
   sweeper:
     params:
       model: linear,dncnn
-      data.images: 1,2,4,8,32,128
+      data.images: 1,3,10,32,128

@@ -10,5 +10,5 @@ model:
   lr: 0.01
   patch: 36
   batch_size: 16
-  steps: 10000
+  steps: 6000
   epoch_steps: 500

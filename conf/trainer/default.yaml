@@ -3,5 +3,5 @@ max_epochs: auto # the model's own choice
 accelerator: auto
 devices: 1
 num_nodes: 1
-precision: 32-true
+precision: auto # bf16-mixed where that is faster and loses nothing, else 32-true
 enable_progress_bar: true

@@ -17,3 +17,10 @@ def pick_device(setting: str | torch.device = "auto", key: str = "device") -> to
             f"({', '.join(present)}); got {setting}"
         )
     return torch.device(name)
+
+
+def has_bfloat16(device: torch.device) -> bool:
+    """In hardware; emulated, it is slower than single precision."""
+    if device.type == "cuda":
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    return bool(torch.cpu.get_capabilities().get("avx512_bf16"))

@@ -46,8 +46,8 @@ class KernelLayer(nn.Module):
 
         return super()._apply(convert, recurse)
 
-    def _prepare(self, signal: Tensor, channel_axis: int) -> tuple[Tensor, Tensor, Grid]:
-        """The signal as (batch, channel, *size), and the kernel, in their common precision."""
+    def _prepare(self, signal: Tensor, channel_axis: int) -> tuple[Tensor, Grid]:
+        """The signal as (batch, channel, *size), in its and the kernel's common precision."""
         taps, channels = tuple(self.kernel.shape[2:]), self.kernel.shape[channel_axis]
         if signal.ndim <= len(taps) or signal.shape[-len(taps) - 1] != channels:
             wanted = f"(..., {channels}, {'T' if len(taps) == 1 else 'H, W'})"
@@ -56,20 +56,16 @@ class KernelLayer(nn.Module):
         if any(k > t for k, t in zip(taps, size, strict=True)):
             raise UserError(f"the kernel's size {taps} is larger than the signal's, {size}")
         dtype = torch.promote_types(torch.result_type(signal, self.kernel), torch.float32)
-        kernel = self.kernel.to(dtype if self.kernel.is_complex() else dtype.to_real())
-        return (
-            signal.to(dtype).reshape(-1, channels, *size),
-            kernel,
-            Grid(size, not dtype.is_complex),
-        )
+        grid = Grid(size, not dtype.is_complex, dtype.to_real())
+        return signal.to(dtype).reshape(-1, channels, *size), grid
 
-    def _changed(self, kernel: Tensor, grid: Grid, *others: Tensor) -> bool:
+    def _changed(self, grid: Grid, *others: Tensor) -> bool:
         """Whether any value differs from the last call's: `.data` edits leave no other trace.
 
         A large kernel is compared through one projection of each channel pair's taps, which
         misses only what is below rounding.
         """
-        taps = kernel.detach().resolve_conj()
+        kernel = taps = self.kernel.detach().resolve_conj()
         if taps.numel() > 2**16:
             taps = (torch.view_as_real(taps) if taps.is_complex() else taps).flatten(2)
             taps = taps @ (
@@ -102,12 +98,12 @@ class CircularConv(KernelLayer):
         return self._filter(y, adjoint=True)
 
     def _filter(self, signal: Tensor, adjoint: bool) -> Tensor:
-        batch, kernel, grid = self._prepare(signal, 0 if adjoint else 1)
+        kernel, (batch, grid) = self.kernel, self._prepare(signal, 0 if adjoint else 1)
         with full_precision(kernel.device):
             if kernel.requires_grad and torch.is_grad_enabled():
                 response = Response(kernel, grid)
             else:
-                if self._changed(kernel, grid):
+                if self._changed(grid):
                     self._response = Response(kernel.detach(), grid)
                 response = self._response
             return self._batched_like(response.filter(batch, adjoint), signal)

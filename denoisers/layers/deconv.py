@@ -31,13 +31,17 @@ class CircularDeconv(KernelLayer, Saved):
     """argmin ‖Y − K∗X‖² + Σ_ω λ(ω)‖X(ω)‖² for `CircularConv`'s K∗X; of least norm at λ = 0.
 
     `lam` is a number, or a value per frequency in `torch.fft.fftn`'s order (`rfftn`'s will do for
-    real data). Factors are kept until the kernel, λ or the signal's size changes.
+    real data). Factors are kept until the kernel, λ or the signal's size changes. For a
+    single solve, `keep_factors=False` saves their memory.
     """
 
     lam: Tensor
 
-    def __init__(self, kernel: Tensor, lam: Tensor | float = 0.0) -> None:
+    def __init__(
+        self, kernel: Tensor, lam: Tensor | float = 0.0, keep_factors: bool = True
+    ) -> None:
         super().__init__(kernel)
+        self.keep_factors = keep_factors
         if not isinstance(lam, Tensor):
             lam = torch.as_tensor(lam, dtype=torch.float64, device=self.kernel.device)
         self._hold("lam", lam)
@@ -53,10 +57,10 @@ class CircularDeconv(KernelLayer, Saved):
 
     def forward(self, y: Tensor) -> Tensor:
         """(..., n_y, *size) → (..., n_x, *size), with exact first and second derivatives."""
-        batch, kernel, grid = self._prepare(y, 0)
-        lam = per_frequency(self.lam.to(kernel.device, kernel.dtype.to_real()), grid)
+        kernel, (batch, grid) = self.kernel, self._prepare(y, 0)
+        lam = per_frequency(self.lam.to(kernel.device, grid.precision), grid)
         with full_precision(kernel.device):
-            if self._changed(kernel, grid, self.lam):
+            if self._changed(grid, self.lam):
                 self._factorise(kernel.detach(), grid, lam.detach())
             learning = torch.is_grad_enabled() and (kernel.requires_grad or lam.requires_grad)
             h = Response(kernel, grid) if learning and kernel.requires_grad else self._response
@@ -65,7 +69,7 @@ class CircularDeconv(KernelLayer, Saved):
             # The factors are constants. A step of refinement is what carries the dependence on K
             # and λ, one order of derivative a step; it also mends poor conditioning.
             steps = 2 if learning else int(self._factors.delicate)
-            if kernel.shape[0] >= kernel.shape[1]:
+            if h.tall:
                 x = solve(h.forward(observed, adjoint=True))
                 for _ in range(steps):
                     x = x + solve(h.forward(observed - h.forward(x), adjoint=True) - penalty * x)
@@ -83,5 +87,5 @@ class CircularDeconv(KernelLayer, Saved):
         self.__dict__.pop("_factors", None)
         self._check_lam()
         self._response = Response(kernel, grid)
-        self._factors = factorise(self._response, lam)
+        self._factors = factorise(self._response, lam, self.keep_factors)
         self._stamp = stamp

@@ -15,10 +15,9 @@ def _packed_grams(response: Response) -> Iterator[Tensor]:
     """Re G + Im G at each held frequency. One part is symmetric and the other antisymmetric, so
     their sum holds both, and it takes one real product: half the work of the complex one.
     """
-    _, ny, nx = response.matrices.shape
-    tall, wide = ny >= nx, response.matrices.mT if ny >= nx else response.matrices
+    wide = response.wide
     for part in wide.split(chunk_length(wide[0].numel(), wide.device)):
-        turned = part * (1 + 1j if tall else 1 - 1j)
+        turned = part * (1 + 1j if response.tall else 1 - 1j)
         yield row_products(*(torch.view_as_real(side).flatten(2) for side in (turned, part)))
 
 
@@ -38,7 +37,7 @@ def _interpolated(response: Response) -> Iterator[Tensor]:
         order = torch.cat([order[..., :stored].flatten(), order[..., stored:].flatten()])
     for part in torch.arange(prod(response.grid.shape), device=device).split(1024):
         weights = response.interpolation(part)[:, order.flatten()].to(known.dtype)
-        for rows in weights.split(max(16, chunk_length(m * m, device))):
+        for rows in weights.split(max(8, chunk_length(m * m, device))):
             yield (rows @ known.flatten(1)).view(-1, m, m)
 
 
@@ -47,6 +46,11 @@ def grams(response: Response) -> Iterator[Tensor]:
     for packed in (_packed_grams if response.held == response.grid else _interpolated)(response):
         opposite = packed.mul_(0.5).mT.contiguous()
         yield torch.complex(opposite + packed, opposite.sub_(packed)).mT
+
+
+def _is_delicate(lam: Tensor, scale: Tensor) -> bool:
+    """Whether λ is too small, beside G's diagonal, to vouch for the conditioning by itself."""
+    return bool(lam.min() <= torch.finfo(lam.dtype).eps ** 0.3 * scale)
 
 
 class Scalars:
@@ -87,7 +91,7 @@ class Cholesky:
             done += len(gram)
         self._scale, self._failed = torch.stack(scales).max(), failures.any()
         self._eps = torch.finfo(lam.dtype).eps
-        self.delicate = bool(lam.min() <= self._eps**0.3 * self._scale)
+        self.delicate = _is_delicate(lam, self._scale)
 
     def trustworthy(self) -> bool:
         """Whether one step of refinement gives full accuracy, judged by inverse iteration."""
@@ -105,6 +109,23 @@ class Cholesky:
         return torch.linalg.solve_triangular(self._factors.mT, half.conj(), upper=True).conj()
 
 
+class Unkept:
+    """Cholesky's again, for a single well-conditioned solve: each factor is used and dropped."""
+
+    delicate = False
+
+    def __init__(self, response: Response, lam: Tensor) -> None:
+        self._response, self._lam = response, lam
+
+    def solve(self, spectrum: Tensor) -> Tensor:
+        solved, done = [], 0
+        for gram in grams(self._response):
+            these, done = slice(done, done + len(gram)), done + len(gram)
+            gram.diagonal(dim1=1, dim2=2).real.add_(self._lam[these, None])
+            solved.append(torch.cholesky_solve(spectrum[these], torch.linalg.cholesky_ex(gram).L))
+        return torch.cat(solved)
+
+
 class Singular:
     """The SVD of H(ω) itself, which can tell a small singular value from none."""
 
@@ -112,7 +133,7 @@ class Singular:
 
     def __init__(self, response: Response, lam: Tensor) -> None:
         h = Response(response.kernel, response.grid, coarse=False).matrices
-        tall = h if h.shape[1] >= h.shape[2] else h.mH
+        tall = h if response.tall else h.mH
         parts = tall.split(chunk_length(tall[0].numel(), tall.device))
         found = [torch.linalg.svd(part, full_matrices=False)[1:] for part in parts]
         values, self._rows = (torch.cat(side) for side in zip(*found, strict=True))
@@ -123,12 +144,16 @@ class Singular:
         return multiply(self._rows, self._inverse * multiply(self._rows, spectrum), adjoint=True)
 
 
-Factors = Scalars | Cholesky | Singular
+Factors = Scalars | Cholesky | Unkept | Singular
 
 
-def factorise(response: Response, lam: Tensor) -> Factors:
+def factorise(response: Response, lam: Tensor, keep: bool) -> Factors:
     """`lam` has one value per frequency of the response's grid."""
     if min(response.matrices.shape[1:]) == 1:
         return Scalars(response, lam)
+    if not keep and not _is_delicate(
+        lam, torch.view_as_real(response.wide).norm(dim=(2, 3)).max() ** 2
+    ):
+        return Unkept(response, lam)
     cholesky = Cholesky(response, lam)
     return cholesky if cholesky.trustworthy() else Singular(response, lam)

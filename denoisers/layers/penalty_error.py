@@ -17,10 +17,10 @@ class PenaltyError:
     """
 
     def __init__(self, response: Response, sets: list[Pairs]) -> None:
-        ny, nx = response.kernel.shape[:2]
+        nx = response.kernel.shape[1]
         y, x = (response.grid.transform(side) for side in Pairs.join(sets))
         observed, target = (
-            (response.forward(y, adjoint=True), x) if ny >= nx else (y, response.forward(x))
+            (response.forward(y, adjoint=True), x) if response.tall else (y, response.forward(x))
         )
         values, quadratic, linear = [], [], []
         done = 0
@@ -29,7 +29,7 @@ class PenaltyError:
             these = slice(done, done + len(v))
             c, t = (multiply(basis, side[these], adjoint=True) for side in (observed, target))
             values.append(v.clamp(min=0))
-            quadratic.append(c.abs().square() * (1 if ny >= nx else values[-1][..., None]))
+            quadratic.append(c.abs().square() * (1 if response.tall else values[-1][..., None]))
             linear.append((c.conj() * t).real)
             done += len(v)
 

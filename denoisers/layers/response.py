@@ -1,7 +1,7 @@
 """A kernel's frequency response H(ω), applied to spectra of shape (frequency, channel, batch)."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from math import prod
 from typing import Any
@@ -18,6 +18,7 @@ class Grid:
 
     size: tuple[int, ...]
     real: bool
+    precision: torch.dtype = torch.float64
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -55,7 +56,8 @@ class Grid:
 
         def transform(taps: Tensor) -> Tensor:
             first = torch.fft.ihfft if self.real else torch.fft.ifft
-            taps = self._along(-1, first, taps[0], norm="forward")
+            dtype = self.precision.to_complex() if taps.is_complex() else self.precision
+            taps = self._along(-1, first, taps[0].to(dtype), norm="forward")
             for axis in self.axes[:-1]:
                 taps = self._along(axis, torch.fft.ifft, taps, norm="forward")
             return taps.flatten(2).permute(2, 0, 1)
@@ -87,8 +89,10 @@ class Response:
         self.taps, channels = kernel.shape[2:], kernel.shape[:2]
         size = tuple(2 * k if 3 * k <= t else t for k, t in zip(self.taps, grid.size, strict=True))
         worthwhile = coarse and min(channels) >= 8 and prod(size) <= max(channels)
-        self.held = Grid(size, grid.real) if worthwhile else grid
+        self.held = replace(grid, size=size) if worthwhile else grid
         self.matrices = self.held.response(kernel)
+        self.tall = channels[0] >= channels[1]
+        self.wide = self.matrices.mT if self.tall else self.matrices
 
     def forward(self, spectrum: Tensor, adjoint: bool = False) -> Tensor:
         if self.held == self.grid:

@@ -81,7 +81,7 @@ class Deconv(Denoiser):
 
     @cached_property
     def error(self) -> PenaltyError:
-        return PenaltyError(Response(_double(self.problem.kernel), self.grid), self.sets)
+        return PenaltyError(Response(self.problem.kernel, self.grid), self.sets)
 
     def _best_scalar(self) -> float:
         grid = self.error.eigenvalues.mean() * torch.logspace(-8, 4, 121, device=self.source.device)
@@ -91,7 +91,7 @@ class Deconv(Denoiser):
         ny, nx = self.problem.kernel.shape[:2]
         a = float(theory.shrinkage(ny / nx, float(self.start)))
         observed, self._targets = (self.grid.transform(side) for side in Pairs.join(self.sets))
-        response = Response(_double(self.problem.kernel), self.grid)
+        response = Response(self.problem.kernel, self.grid)
         self.amp = Amp(response, observed, self.start.new_full((len(observed),), a))
         # The error falls by a²/δ an iteration; this many leave a part in a million of it.
         rate = min(a * a * nx / ny, 0.98)
@@ -118,7 +118,9 @@ class Deconv(Denoiser):
         else:
             y, x = Pairs.join(self.sets)
             self.solved = self._by_frequency(
-                self.grid.transform(CircularDeconv(self.problem.kernel, self.start)(y) - x)
+                self.grid.transform(
+                    CircularDeconv(self.problem.kernel, self.start, keep_factors=False)(y) - x
+                )
             )
         return None
 

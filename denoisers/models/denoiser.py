@@ -27,6 +27,7 @@ class Denoiser(LightningModule, ABC):
     estimator = Estimator()
     default_epochs = 200
     epoch_steps = 1
+    suits_bfloat16 = False
     closed_form = False  # then it works in float64, whatever the trainer's precision
 
     def __init__(self, source: Source) -> None:

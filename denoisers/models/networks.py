@@ -102,6 +102,11 @@ class DnCnn(Network):
         super().__init__(
             source, partial(networks.DnCNN, patch[0], width, depth, batch_norm), depth, **training
         )
+        # bfloat16 keeps 8 bits of the input, which is plenty unless the noise is fainter still.
+        y, x = self.fitted.rows(slice(256))
+        units = self.restorer.units
+        noise = (y - units.y_mean) / units.y_scale - (x - units.x_mean) / units.x_scale
+        self.suits_bfloat16 = float(noise.square().mean()) > 0.05**2
 
 
 class Relu(Network):

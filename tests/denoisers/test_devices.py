@@ -24,7 +24,7 @@ MODELS = [
     f"model=relu data.n=48 {NET}",
     f"model=relu data=files data.path=PHOTOS {NET}",
     f"model=mlp data=sparse data.alpha=8 {NET}",
-    f"model=dncnn data.path=PHOTOS model.width=8 model.depth=3 model.batch_norm=true {NET}",
+    f"model=dncnn data.path=PHOTOS model.width=8 model.depth=3 trainer.precision=32 {NET}",
     *(
         f"model=deconv data.ny=24 data.length=32 data.kernel_width=4 data.ar=0.5 model.solver={s}"
         for s in ("gd", "exact", "amp")

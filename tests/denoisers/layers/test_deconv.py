@@ -70,7 +70,9 @@ def test_layers_match_dense_algebra(shape, size, of_kernel, of_signal):
     assert relative(conv(x), a @ x.numpy().ravel()) < 1e-12
     assert relative(conv.adjoint(y), a.conj().T @ y.numpy().ravel()) < 1e-12
     for lam in (0.3, 0.0):
-        assert relative(CircularDeconv(kernel, lam)(y), dense_solve(kernel, y, lam)) < 1e-10
+        expected = dense_solve(kernel, y, lam)
+        for keep_factors in (True, False):
+            assert relative(CircularDeconv(kernel, lam, keep_factors)(y), expected) < 1e-10
 
 
 @given(st.integers(1, 12), st.integers(1, 12), st.integers(1, 6), st.integers(0, 20), st.booleans())
