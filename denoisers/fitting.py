@@ -24,12 +24,7 @@ from denoisers.errors import UserError
 from denoisers.models.denoiser import Denoiser
 from denoisers.presets import build
 
-_OURS_INSTEAD = {
-    "enable_progress_bar": False,
-    "enable_checkpointing": False,
-    "enable_model_summary": False,
-    "use_distributed_sampler": False,
-}
+_OFF = ["logger", "enable_checkpointing", "enable_model_summary", "use_distributed_sampler"]
 
 
 @contextmanager
@@ -47,8 +42,8 @@ def make_trainer(settings: Config) -> Trainer:
     alone = settings["devices"] == 1 and settings["num_nodes"] == 1
     # One process must not mistake the Slurm job that it runs in for a cluster of its own.
     plugins = [AtomicCheckpointIO(), *([LightningEnvironment()] * alone)]
-    given: Config = {"logger": False, "plugins": plugins} | settings | _OURS_INSTEAD
-    given |= {"accelerator": device.type, "max_epochs": 1}
+    given: Config = dict.fromkeys(_OFF, False) | {"plugins": plugins} | settings
+    given |= {"accelerator": device.type, "max_epochs": 1, "enable_progress_bar": False}
     given |= {"precision": "32-true"} if settings["precision"] == "auto" else {}
     try:
         nested = {

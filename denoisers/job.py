@@ -64,10 +64,8 @@ def _point(composed: DictConfig, folder: Path, hydra: HydraConf) -> str:
     """Never raises for a failure, so that no launcher loses other points over it."""
     try:
         config = _checked(composed, hydra)
-        devices = config["trainer"]["devices"]
-        if (len(devices) if isinstance(devices, list) else devices) * config["trainer"][
-            "num_nodes"
-        ] > 1:
+        devices, nodes = config["trainer"]["devices"], config["trainer"]["num_nodes"]
+        if (len(devices) if isinstance(devices, list) else devices) * nodes > 1:
             raise UserError("trainer.devices must be 1 in a sweep; DDP is for one large run")
         if config["resume"]:
             raise UserError("resume is for a single run; a sweep resumes from its own folder")
@@ -88,10 +86,8 @@ def _work(config: Config, folder: Path, alone: bool) -> dict[str, Any] | None:
         from denoisers.analysis.learning_curve import curve_points
         from denoisers.data.device import pick_device
         from denoisers.result import write_result
-    started, device = (
-        time.perf_counter(),
-        pick_device(config["trainer"]["accelerator"], "trainer.accelerator"),
-    )
+    started = time.perf_counter()
+    device = pick_device(config["trainer"]["accelerator"], "trainer.accelerator")
     points = curve_points(config["data"], config["seed"], device, **config["curve"])
     write_result(folder, {"points": points}, config, identities(config), device, started)
     return {"points": points}

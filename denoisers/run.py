@@ -1,6 +1,5 @@
 """One run: from a config to its folder of results."""
 
-import math
 import sys
 import time
 from contextlib import ExitStack
@@ -11,8 +10,9 @@ import lightning
 
 from denoisers import checkpoint
 from denoisers.callbacks.events import EventFile
-from denoisers.callbacks.examples import psnr, whole_image_results
+from denoisers.callbacks.examples import whole_image_results
 from denoisers.callbacks.history import RiskHistory, Row
+from denoisers.callbacks.outcome import risks
 from denoisers.callbacks.prediction import Prediction, predict
 from denoisers.callbacks.progress import Bar
 from denoisers.callbacks.saving import Saving
@@ -33,7 +33,7 @@ def run(config: Config, folder: Path, alone: bool = True) -> dict[str, Any] | No
     with quiet_lightning(), ExitStack() as cleanup:
         trainer = make_trainer(config["trainer"])
         leader = trainer.global_rank == 0
-        resume, finished = _resume_from(config, folder, identity, alone)
+        resume, finished = checkpoint.resume_point(config["resume"], folder, identity, alone)
         model = make_model(config, trainer.strategy.root_device)
         choose_precision(trainer, model, config["trainer"]["precision"])
         source, epochs = model.source, config["trainer"]["max_epochs"]
@@ -68,7 +68,7 @@ def run(config: Config, folder: Path, alone: bool = True) -> dict[str, Any] | No
             trainer.save_checkpoint(folder / "model.ckpt", weights_only=False)
         if not leader:
             return None
-        result = _risks(model, prediction, history.rows)
+        result = risks(model, prediction, history.rows)
         result["precision"] = "64-true" if model.closed_form else trainer.precision
         result["image_psnr"], strips = whole_image_results(restorer, source)
         for index, strip in enumerate(strips):
@@ -81,29 +81,6 @@ def run(config: Config, folder: Path, alone: bool = True) -> dict[str, Any] | No
     return result
 
 
-def _resume_from(
-    config: Config, folder: Path, identity: dict[str, str], alone: bool
-) -> tuple[Path | None, int]:
-    """The checkpoint to go on from, if any, and how many epochs it holds."""
-    path = Path(config["resume"]).expanduser() if config["resume"] else folder / "last.ckpt"
-    if path.is_dir():
-        path /= "last.ckpt" if (path / "last.ckpt").exists() else "model.ckpt"
-    if not path.exists():
-        if config["resume"]:
-            raise UserError(f"resume must be a run's folder or checkpoint; {path} does not exist")
-        return None, 0
-    try:
-        saved = checkpoint.read(path)
-    except UserError:
-        if alone:
-            raise
-        return None, 0  # a sweep's point can simply start again
-    for part, name in (("data", "other data or another seed"), ("model", "another model")):
-        if saved["identity"][part] != identity[part]:
-            raise UserError(f"resume: {path} was trained with {name}")
-    return path, len(saved["callbacks"]["RiskHistory"]["rows"]) - 1
-
-
 def _tell(bar: Bar, trainer: lightning.Trainer, first: int, rows: list[Row]) -> None:
     for logger in trainer.loggers:
         for step, row in enumerate(rows, first):
@@ -111,35 +88,6 @@ def _tell(bar: Bar, trainer: lightning.Trainer, first: int, rows: list[Row]) -> 
     if rows:
         shown = (f"{name} {rows[-1][name]:.4g}" for name in ("test", "theory") if name in rows[-1])
         bar.show(first + len(rows) - 1, "  ".join(shown))
-
-
-def _risks(model: Denoiser, prediction: Prediction, rows: list[Row]) -> dict[str, Any]:
-    source, (measured, facts) = model.source, model.outcome()
-    predicted, mse = rows[-1].get("theory"), float(measured.test) / source.n
-    result: dict[str, Any] = {
-        "test_risk": float(measured.test) / source.variance,
-        "train_risk": float(measured.train) / source.variance,
-        "theory_risk": None if predicted == math.inf else predicted,
-        "optimal_risk": None,
-        "test_mse": mse,
-        "theory_method": prediction.method,
-        "theory_unbounded": predicted == math.inf,
-        "converged_unbounded": prediction.baselines.get("converged") == math.inf,
-        "theory_objective": prediction.objective,
-        "epochs": len(rows) - 1,
-        "redraw_noise": source.redraw_noise,
-    }
-    result |= {
-        f"{name}_risk": risk if math.isfinite(risk) else None
-        for name, risk in prediction.baselines.items()
-    }
-    if source.peak is not None:
-        result |= {"psnr": psnr(mse, source.peak), "peak": source.peak}
-        if result["theory_risk"]:
-            result["theory_psnr"] = psnr(
-                result["theory_risk"] * source.variance / source.n, source.peak
-            )
-    return result | facts | source.facts()
 
 
 def _draw(

@@ -3,6 +3,7 @@
 Points tell their outcome through files in `.status`, which works under every launcher.
 """
 
+import atexit
 import re
 import shutil
 import sys
@@ -75,6 +76,11 @@ class Sweep(Callback):
             target=self._watch, args=[config.trainer.enable_progress_bar], daemon=True
         )
         self._watcher.start()
+        atexit.register(self._stop)  # after Ctrl-C too, the bar must give the cursor back
+
+    def _stop(self) -> None:
+        self._over.set()
+        self._watcher.join()
 
     def __reduce__(self) -> tuple[type["Sweep"], tuple[()]]:
         return Sweep, ()  # launchers send callbacks to their workers, which need none of the state
@@ -97,8 +103,7 @@ class Sweep(Callback):
         job_return.cfg = job_return.hydra_cfg = None  # the launcher keeps these for every job
 
     def on_multirun_end(self, config: DictConfig, **_: Any) -> None:
-        self._over.set()
-        self._watcher.join()
+        self._stop()
         failures = [
             f"{point}: {status.removeprefix('failed: ')}"
             for index, point in enumerate(self._points)

@@ -9,6 +9,7 @@ from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.colors import LogNorm, Normalize
 from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
 from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
 
 from denoisers.analysis.table import label
@@ -53,37 +54,37 @@ def curves(frame: pd.DataFrame, x: str, others: list[str], metric: str) -> Figur
     panels = list(groups(frame, panel_keys))[:_MOST_PANELS]
     columns = min(len(panels), 3 if len(panels) != 4 else 2)
     rows = -(-len(panels) // columns)
-    figure = Figure(figsize=(max(4.6 * columns, 6.4), 4 * rows), layout="constrained")
+    figure = Figure(figsize=(4.4 * columns + 2.4, 4 * rows), layout="constrained")
+    names = [name for name, _ in groups(frame, series_keys)]
+    palette = colormaps["tab10"] if len(names) <= 6 else colormaps["viridis"].resampled(len(names))
+    handles: dict[str, Any] = {}
     for index, (title, panel) in enumerate(panels, 1):
         axes = figure.add_subplot(
             rows, columns, index, xlabel=_literal(x), ylabel=name, title=_literal(title)
         )
-        series = list(groups(panel, series_keys))
-        for order, (legend, part) in enumerate(series):
-            colour: Any = (
-                f"C{order}" if len(series) <= 6 else colormaps["viridis"](order / len(series))
-            )
-            by_size = part.groupby(x)
+        for series, part in groups(panel, series_keys):
+            colour, by_size = palette(names.index(series)), part.groupby(x)
             low, middle, high = (by_size[measured].quantile(q) for q in (0.1, 0.5, 0.9))
-            axes.errorbar(
-                middle.index,
-                middle,
-                [middle - low, high - middle],
-                fmt="o",
-                ms=4,
-                color=colour,
-                label=_literal(legend) or "measured",
+            handles[_literal(series) or "measured"] = axes.errorbar(
+                middle.index, middle, [middle - low, high - middle], fmt="o", ms=4, color=colour
             )
             if predicted and part[predicted].notna().any():
                 axes.plot(by_size[predicted].median(), color=colour, linewidth=1)
             else:
                 axes.plot(middle, ":", color=colour, linewidth=1)
-        if predicted and panel[predicted].notna().any():
-            axes.plot([], color="gray", linewidth=1, label="predicted")
         if pd.api.types.is_numeric_dtype(panel[x]):
             _log_if_wide(axes, "x", panel[x])
         _log_if_wide(axes, "y", panel[measured])
-        axes.legend(frameon=False, fontsize=8, ncols=1 + len(series) // 7)
+    if predicted and frame[predicted].notna().any():
+        handles["predicted"] = Line2D([], [], color="gray", linewidth=1)
+    figure.legend(
+        list(handles.values()),
+        list(handles),
+        loc="outside right upper",
+        frameon=False,
+        fontsize=9,
+        ncols=1 + len(handles) // (18 * rows),
+    )
     return figure
 
 

@@ -103,19 +103,20 @@ def fit_power_law(sizes: ArrayLike, errors: ArrayLike) -> PowerLaw:
     while True:
         fitted = _curve(_least_squares(x, mean[None]), x)[0]
         misfit = mean / fitted - 1
-        if np.sqrt(np.mean(misfit**2)) <= max(2 * noise, 0.01):
+        roughness = np.sqrt(np.mean(misfit**2))
+        if roughness <= max(2 * noise, 1e-3) or len(x) == LEAST_SIZES:
             break
-        if len(x) == LEAST_SIZES:
-            raise NoFitError("the errors do not follow a power law")
         x, table, mean = x[1:], table[:, 1:], mean[1:]
+    if roughness > max(2 * noise, 0.02):
+        raise NoFitError("the errors do not follow a power law")
 
     rng, freedom = np.random.default_rng(0), seeds - 1 if seeds > 2 else len(x) - 3
+    curves = fitted
     if seeds > 2:
-        curves = np.where(np.isnan(table), mean, table)[
-            rng.integers(seeds, size=(_REPLICATES, seeds))
-        ].mean(1)
-    else:
-        curves = fitted * (1 + rng.choice(misfit - misfit.mean(), (_REPLICATES, len(x))))
+        chosen = rng.integers(seeds, size=(_REPLICATES, seeds))
+        curves = np.where(np.isnan(table), mean, table)[chosen].mean(1)
+    if seeds <= 2 or roughness > 2 * noise:  # what seeds do not explain widens the intervals too
+        curves = curves * (1 + rng.choice(misfit - misfit.mean(), (_REPLICATES, len(x))))
     # A bootstrap of few values is too narrow, by just what Student's t makes up for.
     widening = stdtrit(freedom, 0.95) * np.sqrt((seeds if seeds > 2 else len(x)) / freedom)
     law = PowerLaw(x, _least_squares(x, np.vstack([mean, curves])), float(widening))

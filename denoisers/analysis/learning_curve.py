@@ -30,7 +30,7 @@ def learning_curve(
     """A row for each N in `samples`, seed and estimator, on the data that `train.py` would use.
 
     `settings` are those of the data source, such as `n=256` or `path="photos"`. The estimators:
-    `ridge` at `lam`; `pca`; `early_stop`, descent stopped by a leave-one-out estimate from the
+    `ridge` at `lam`; `pca`; `early_stop`, descent stopped by a rule that sees only
     training data; and `oracle_stop`, descent stopped where its test risk is least.
     """
     arguments = {
@@ -69,6 +69,21 @@ def curve_points(
     ]
 
 
+def _stopping_step(problem: LeastSquares, lr: float, most: int, oracle: bool) -> int:
+    """Cross-validation's shortcut fails for descent when N < n, so tuned ridge stands in for it:
+    descent stops where it has fitted as many degrees of freedom.
+    """
+    basis = problem.basis
+    freedom = basis.ridge(basis.best_lam()) @ basis.z
+    judge = problem.test_error() if oracle else lambda h: (h @ basis.z - freedom).abs()
+
+    def curve(t: Array) -> Array:
+        steps = torch.as_tensor(t[:, None], device=basis.z.device)
+        return judge(basis.descend(lr, steps)).cpu().numpy()
+
+    return least_step(curve, most)[0]
+
+
 def _point(
     problem: LeastSquares, name: str, lam: float | str | None, max_steps: int
 ) -> dict[str, Any]:
@@ -84,16 +99,7 @@ def _point(
         )
     else:
         fit = LinearFit(problem, 0.0, lr := basis.stable_lr(0.0) / 2)
-        judge = problem.test_error() if name == "oracle_stop" else basis.leave_one_out_of_gains
-
-        def curve(t: Array) -> Array:
-            return (
-                judge(basis.descend(lr, torch.as_tensor(t[:, None], device=source.device)))
-                .cpu()
-                .numpy()
-            )
-
-        steps = least_step(curve, max_steps)[0]
+        steps = _stopping_step(problem, lr, max_steps, oracle=name == "oracle_stop")
         h = basis.descend(lr, steps)
     error = float(problem.error_of(h, f))
     prediction = predict(fit, source, steps)

@@ -7,8 +7,9 @@ import pandas as pd
 
 from denoisers.analysis import figures
 from denoisers.analysis.fits import NoFitError, fit_power_law
+from denoisers.analysis.foreign import read_csv
 from denoisers.analysis.page import page
-from denoisers.analysis.table import Results, as_csv, read_csv, read_sweep
+from denoisers.analysis.table import Results, as_csv, read_sweep
 from denoisers.errors import UserError
 from denoisers.storage import atomic, write_text
 
@@ -113,7 +114,10 @@ def write_report(source: Path, x: str | None = None, y: str | None = None) -> st
         folder / "index.html",
         page(source.resolve().name, results, _draw(results, x, metric, folder), lines),
     )
-    shown = lines if len(lines) <= 8 else [f"{len(lines)} series are fitted in fits.csv"]
+    shown = [line for line in lines if ": no fit: " not in line]
+    refused = [line.partition(": no fit: ")[2] for line in lines if line not in shown]
+    shown = shown if len(shown) <= 8 else [f"{len(shown)} series are fitted in fits.csv"]
+    shown += [f"no fit for {len(refused)} series: {reason}" for reason in refused[:1]]
     shown += [f"{len(results.missing)} points are missing; the page names them"] * bool(
         results.missing
     )

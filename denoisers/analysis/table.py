@@ -1,4 +1,4 @@
-"""A sweep's results, or another tool's, as one tidy table."""
+"""A sweep's results as one tidy table."""
 
 import json
 import re
@@ -6,10 +6,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
-from denoisers.data.table import Table
 from denoisers.errors import UserError
 from denoisers.rules import flatten
 from denoisers.storage import read_result
@@ -21,12 +19,6 @@ FIGURES = [
 _NOT_SWEPT = re.compile(
     r"seed|resume|checkpoint|(names|report|curve)\b.*|\w+\._target_|.*progress_bar"
 )
-_OTHER_NAMES = {
-    "data.samples": r"n|(num |n )?(samples|examples|images)|((train(ing)?|data)( ?set)? )?size",
-    "model.width": r"width|(num |n )?param(eter)?s|model size",
-    "test_risk": r"(test |val(idation)? )?(risk|error|n?mse|loss)",
-    "seed": r"seed|run|trial|repeat",
-}
 
 
 @dataclass(frozen=True)
@@ -107,63 +99,6 @@ def _plan(folder: Path) -> dict[str, Any]:
 
 def label(value: object) -> str:
     return f"{value:.6g}" if isinstance(value, float) else str(value)
-
-
-def read_csv(path: Path, x: str | None, y: str | None) -> Results:
-    """Columns are found by their usual names, or by `x` and `y`. Text columns become series."""
-    table = Table.read(path)
-    if table.header is None:
-        raise UserError(f"{path} needs a header that names its columns")
-    names = [re.sub(r"[\s_-]+", " ", name).casefold() for name in table.header]
-    columns: dict[str, int] = {}
-    for key, given in (
-        ("data.samples", x),
-        ("model.width", None),
-        ("test_risk", y),
-        ("seed", None),
-    ):
-        wanted = (
-            re.escape(re.sub(r"[\s_-]+", " ", given).casefold()) if given else _OTHER_NAMES[key]
-        )
-        found = [
-            i
-            for i, name in enumerate(names)
-            if re.fullmatch(wanted, name) and i not in columns.values()
-        ]
-        exact = [i for i in found if names[i] in ("samples", "test risk")]
-        if len(exact or found) > 1 or (not found and (given or key == "test_risk")):
-            what, option = ("error", "--y") if key == "test_risk" else ("size", "--x")
-            raise UserError(
-                f"{path}: name the {what} column with {option}; there are {', '.join(table.header)}"
-            )
-        columns |= {key: (exact or found)[0]} if found else {}
-    if not columns.keys() & {"data.samples", "model.width"}:
-        raise UserError(
-            f"{path}: name the size column with --x; there are {', '.join(table.header)}"
-        )
-    frame = pd.DataFrame({key: table.column(index) for key, index in columns.items()})
-    if not (
-        np.isfinite(frame).all(axis=None)
-        and (frame.drop(columns="seed", errors="ignore") > 0).all(axis=None)
-    ):
-        raise UserError(f"{path}: sizes and errors must be finite and above 0")
-    for index, name in enumerate(table.header):
-        cells = [row[index] for row in table.rows]
-        textual = any(re.search(r"[^\d\s.,+\-eE:/]", cell) for cell in cells)
-        if (
-            index not in columns.values()
-            and textual
-            and len(set(cells)) <= len(cells) // 2
-            and name not in FIGURES
-        ):
-            frame[name] = cells
-    keys = [
-        key for key in frame if key not in ("seed", "test_risk") and frame[key].nunique() > 1
-    ] or [next(iter(frame))]
-    if "seed" not in frame:
-        frame["seed"] = frame.groupby(keys).cumcount()
-    frame["samples"] = frame.get("data.samples")
-    return Results(frame.reindex(columns=[*keys, "seed", *FIGURES]), keys)
 
 
 def as_csv(frame: pd.DataFrame) -> str:

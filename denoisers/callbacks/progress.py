@@ -28,7 +28,8 @@ class Bar:
         return self
 
     def __exit__(self, failure: type[BaseException] | None, *_: object) -> None:
-        if failure is not None:
+        if failure is None:
+            self._progress.stop()
+        else:  # leave nothing but the error on the screen
             self._progress.update(self._task, visible=False)
-        if not self._progress.disable:
             self._progress.live.stop()

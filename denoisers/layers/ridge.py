@@ -90,11 +90,6 @@ class Eigenbasis:
         z, explained = self.z.cpu().numpy(), self.explained.cpu().numpy()
         return theory.leave_one_out_error(z, explained, float(self.residual), self.freedom, lam)
 
-    def leave_one_out_of_gains(self, h: Tensor) -> Tensor:
-        """The same estimate for any gains, which may have leading axes."""
-        spare = (1 - h @ self.z / max(self.freedom, 1)).clamp(min=1e-6)
-        return torch.where(spare > 1e-6, self.train_error(h) / spare**2, torch.inf)
-
     def best_lam(self) -> float:
         if len(self.z) == 0:
             return 0.0

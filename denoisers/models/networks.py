@@ -7,6 +7,7 @@ from functools import partial
 from typing import Any
 
 import torch
+from lightning.pytorch.callbacks import Timer
 from torch import Tensor, nn
 
 from denoisers.data.least_squares import LeastSquares
@@ -64,12 +65,18 @@ class Network(Trained):
         return self.source.units
 
     def configure_optimizers(self) -> Any:
+        callbacks = self.trainer.callbacks if self.trainer.world_size == 1 else []  # type: ignore[attr-defined]
+        timer = next((callback for callback in callbacks if isinstance(callback, Timer)), None)
+
         def factor(step: int) -> float:
-            """A warm-up, then a cosine. It ignores trainer.max_epochs, so a run can be extended."""
-            done = min(step / self.steps, 1)
-            return min((step + 1) / (0.02 * self.steps), 1) * (
-                0.505 + 0.495 * math.cos(math.pi * done)
-            )
+            """A warm-up, then a cosine that ends with the steps or with trainer.max_time.
+
+            It ignores trainer.max_epochs, so that a run can be stopped and extended.
+            """
+            done = (step + 1) / self.steps
+            if timer is not None and (left := timer.time_remaining()) is not None:
+                done = max(done, 1 - left / max(left + timer.time_elapsed(), 1e-9))
+            return min(done / 0.02, 1) * (0.505 + 0.495 * math.cos(math.pi * min(done, 1)))
 
         optimizer = super().configure_optimizers()
         schedule = torch.optim.lr_scheduler.LambdaLR(optimizer, factor)

@@ -47,6 +47,13 @@ def test_another_tools_csv_and_its_text_stays_text(command, title, separator, po
     assert set(pd.read_csv("runs-report/results.csv")["Method"]) == {"'=1+1", names[1]}
 
 
+def test_a_numeric_setting_in_a_csv_is_not_pooled(command):
+    rows = [f"{2**k},{b},{0.1 + 2 ** (-k * b)},{k + b}" for b in (0.3, 0.6) for k in range(3, 11)]
+    Path("runs.csv").write_text("\n".join(["n,sigma,error,seconds", *rows]))
+    printed = command("report runs.csv")
+    assert "sigma=0.3, against N: exponent 0.3 " in printed and "exponent 0.6 " in printed
+
+
 def test_unclear_columns_and_empty_folders_are_named(command):
     Path("runs.csv").write_text("n,loss,mse\n1,2,3\n")
     for source, message in (("runs.csv", "--y"), (".", "no finished run"), ("absent", "absent")):

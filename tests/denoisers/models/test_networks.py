@@ -66,6 +66,12 @@ def test_dncnn_denoises_and_shows_examples(train, photos, extra):
     assert "clean, noisy, restored/0" in run.events().Tags()["images"]
 
 
+def test_the_schedule_ends_with_a_time_limit(train):
+    run = train("model=mlp data.n=16 model.steps=1000000 trainer.max_time=00:00:00:02")
+    optimizer = torch.load(run.folder / "model.ckpt")["optimizer_states"][0]
+    assert 0.009 < optimizer["param_groups"][0]["lr"] / run["lr"] < 0.011
+
+
 def test_the_published_network_has_its_size(train, photos):
     run = train(
         f"model=dncnn17 data.path={photos} data.images=1 data.test_fraction=0.02 "
