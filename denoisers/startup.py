@@ -1,6 +1,7 @@
 """What both commands share: quick start-up, and errors in one line."""
 
 import gc
+import io
 import os
 import sys
 from collections.abc import Iterator
@@ -32,6 +33,8 @@ def import_from_working_folder() -> None:
 
 @contextmanager
 def one_line_errors() -> Iterator[None]:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")  # an ASCII terminal must not fail a finished run
     try:
         yield
     except KeyboardInterrupt:

@@ -112,6 +112,6 @@ def heat_maps(frame: pd.DataFrame, x: str, y: str, others: list[str], metric: st
             )
             for axis, values in ((axes.xaxis, grid.columns), (axes.yaxis, grid.index)):
                 ticks = np.arange(0, len(values), 1 + len(values) // 13)
-                axis.set_ticks(ticks, [f"{values[tick]:.3g}" for tick in ticks], fontsize=8)
+                axis.set_ticks(ticks, [f"{values[tick]:.5g}" for tick in ticks], fontsize=8)
         figure.colorbar(image, ax=row, label=name)
     return figure

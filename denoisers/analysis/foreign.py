@@ -55,9 +55,11 @@ def read_csv(path: Path, x: str | None, y: str | None) -> Results:
         raise UserError(f"{path}: sizes and errors must be finite and above 0")
     size = frame.iloc[:, 0]
     for index, name in enumerate(table.header):
-        # A column is a setting, and makes series, if each of its values recurs at several sizes.
+        # A column is a setting, and makes series, if its values mostly recur at several sizes.
         cells = pd.Series([row[index] for row in table.rows])
-        recurs = size.groupby(cells).nunique().min() >= min(size.nunique(), 3)
+        spelling = cells.str.normalize("NFKC").str.casefold().str.rstrip(".")
+        cells = cells.groupby(spelling).transform("first")
+        recurs = size.groupby(cells).transform("nunique").median() >= min(size.nunique(), 3)
         if recurs and index not in columns.values() and name not in FIGURES:
             frame[name] = cells
     keys = [key for key in frame if key != "test_risk" and frame[key].nunique() > 1] or [size.name]

@@ -1,6 +1,7 @@
 """A run's TensorBoard file: scalars, the chart that overlays them, hparams and pictures."""
 
 import math
+import re
 import time
 from pathlib import Path
 from typing import Any
@@ -33,6 +34,7 @@ class EventFile:
         plain = {
             key: value if isinstance(value, int | float) else str(value)
             for key, value in settings.items()
+            if value is not None and re.fullmatch(r"seed|(names|model|data)\.[a-z].*", key)
         }
         declaration, start, self._end = summary.hparams(plain, {"risk/test": 0, "risk/theory": 0})
         self._write(declaration)

@@ -118,13 +118,13 @@ def _csv(path: Path, axes: str | None) -> Document:
     _limit(path, path.stat().st_size)
     table = Table.read(path)
     raw = np.column_stack([table.column(index) for index in table.signal_columns()])
-    if axes is None and 1 < raw.shape[1] < min(8, len(raw)):
+    if axes is None and not table.has_time and 1 < raw.shape[1] < min(8, len(raw)):
         raise UserError(
             f"{path} has {len(raw)} rows of {raw.shape[1]} columns; give its axes "
             "(data.axes, --axes): "
             "TN if each column is a signal, NT if each row is"
         )
-    timed = raw.shape[1] == 1 or (table.header or [""])[0].lower().startswith(("time", "date"))
+    timed = raw.shape[1] == 1 or table.has_time
     recording = Recording(str(path), raw, axes or ("TN" if timed else "NT"))
     return Document(
         [recording], lambda to, new: to.write_text(table.text_with(new[0]), encoding="utf-8")

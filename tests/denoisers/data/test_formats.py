@@ -97,6 +97,8 @@ def test_ambiguous_axes_are_asked_for():
         "Bench run\n\nTime (s);Volts\n0;0,5\n1;-1,25\n2;3\n;\n",
         "# exported\ntime\tv\n0\t0.5\n1\t-1.25\n2\t3e0\n",
         '"",v\n0,"0.5"\n1,"-1.25"\n2,"3"\n',
+        "v,time\nV,s\n0.5,0\n-1.25,1\n3,2\n",
+        "v,note\n0.5,fine\n-1.25,\n3,checked\n",
         "date, v\n2020-01-01, 0.5\n2020-01-02, -1.25\n2020-01-03, 3\n",
     ],
 )
@@ -111,6 +113,8 @@ def test_csv_as_people_save_it(text):
     ("text", "message"),
     [
         ("1\n2\noops\n4\n", "line 3"),
+        ("1\n#DIV/0!\n3\n", "line 2"),
+        ("time,v\n0,\n1,\n", "line 2"),
         ("1,2\n3\n4,5\n", "columns"),
         ("1,2\n3,4\n5,6\n", "TN if"),
         ('v\n"1,234"\n"2,500"\n', "thousands"),
@@ -121,6 +125,11 @@ def test_unclear_csv_names_the_cause(text, message):
     Path("a.csv").write_text(text)
     with pytest.raises(UserError, match=message):
         values("a.csv")
+
+
+def test_a_padded_title_is_not_a_header():
+    Path("a.csv").write_text("Export,,,\n0.5,1,2,3\n4,5,6,7\n")
+    assert values("a.csv")[:, 0, 0].tolist() == [[0.5, 1, 2, 3], [4, 5, 6, 7]]
 
 
 def test_pickled_arrays_are_never_unpickled():
