@@ -3,7 +3,7 @@ defaults:
   - training/stochastic@model
   - override /data: files
 model:
-  _target_: denoisers.models.networks.DnCnn
+  _target_: denoisers.models.dncnn.DnCnn
   width: 32
   depth: 8
   batch_norm: true

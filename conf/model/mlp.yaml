@@ -1,5 +1,5 @@
 defaults: [training/stochastic@_here_]
-_target_: denoisers.models.networks.Mlp
+_target_: denoisers.models.mlp.Mlp
 width: 128
 depth: 1
 weight_decay: 0.1

@@ -1,5 +1,5 @@
 # Your own nn.Module: see docs/extending.md.
 defaults: [training/stochastic@_here_]
-_target_: denoisers.models.networks.Network
+_target_: denoisers.models.network.Network
 network: ???
 reach: null

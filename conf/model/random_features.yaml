@@ -1,5 +1,5 @@
 defaults: [linear]
-_target_: denoisers.models.linear.RandomFeatures
+_target_: denoisers.models.random_features.RandomFeatures
 width: 512
 activation: relu
 lam: auto

@@ -1,3 +1,3 @@
 defaults: [training/stochastic@_here_]
-_target_: denoisers.models.networks.Relu
+_target_: denoisers.models.relu.Relu
 start: pca

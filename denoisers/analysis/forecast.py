@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from denoisers.analysis.extrapolation import ENDLESS, Pilot, extrapolate, trained_errors
-from denoisers.callbacks.prediction import MAX_SAMPLEWISE
+from denoisers.callbacks.pool import MAX_FEATURES
 from denoisers.data.files import Files
 from denoisers.data.source import POOL_SIZE
 from denoisers.errors import UserError
@@ -26,8 +26,8 @@ def read_pilot(source: Files) -> tuple[Pilot, int]:
         raise UserError(
             f"--patch leaves {distinct} patches in the pilot; a forecast takes {_LEAST_PATCHES}"
         )
-    if source.n > MAX_SAMPLEWISE:
-        raise UserError(f"--patch must give at most {MAX_SAMPLEWISE} values; it gives {source.n}")
+    if source.n > MAX_FEATURES:
+        raise UserError(f"--patch must give at most {MAX_FEATURES} values; it gives {source.n}")
     draws = 1 if source.paired else -(-min(max(8192, 48 * source.n), POOL_SIZE) // distinct)
     pairs = Pairs.join(source.blocks_of(patches, "pilot", distinct * draws))
     y, x = (side.double().cpu().numpy() for side in pairs)

@@ -101,7 +101,7 @@ def _point(
         fit = LinearFit(problem, 0.0, lr := basis.stable_lr(0.0) / 2)
         steps = _stopping_step(problem, lr, max_steps, oracle=name == "oracle_stop")
         h = basis.descend(lr, steps)
-    error = float(problem.error_of(h, f))
+    error = float(problem.test_error(f)(h, f))
     prediction = predict(fit, source, steps)
     predicted = (
         prediction.curve(np.array([float(steps)]), [None])[0] if prediction.curve else np.nan

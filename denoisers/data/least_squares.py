@@ -69,11 +69,10 @@ class LeastSquares:
         """Whether there may be an interpolation peak, which a tuned λ removes."""
         return (self.source.default_lam if setting is None else setting) != "auto"
 
-    def error_of(self, h: Tensor, f: Tensor | None = None) -> Tensor:
-        return self.test_error(0 if f is None else int(f.count_nonzero()))(h, f)
-
-    def test_error(self, start_rank: int = 0) -> GainError:
-        return GainError(self.basis, self._test_moments, start_rank)
+    def test_error(self, start: Tensor | None = None) -> GainError:
+        """As a function of the gains, for descent from zero or from the PCA gains `start`."""
+        rank = 0 if start is None else int(start.count_nonzero())
+        return GainError(self.basis, self._test_moments, rank)
 
     @cached_property
     def _test_moments(self) -> Moments:

@@ -1,51 +1,11 @@
 """Factorisations of G(ω) + λ(ω), where G is the smaller of HᴴH and HHᴴ."""
 
-from collections.abc import Iterator
-from math import prod
-
 import torch
 from torch import Tensor
 
-from denoisers.layers.gram import row_products
 from denoisers.layers.memory import chunk_length, large_empty
 from denoisers.layers.response import Response, multiply
-
-
-def _packed_grams(response: Response) -> Iterator[Tensor]:
-    """Re G + Im G at each held frequency. One part is symmetric and the other antisymmetric, so
-    their sum holds both, and it takes one real product: half the work of the complex one.
-    """
-    wide = response.wide
-    for part in wide.split(chunk_length(wide[0].numel(), wide.device)):
-        turned = part * (1 + 1j if response.tall else 1 - 1j)
-        yield row_products(*(torch.view_as_real(side).flatten(2) for side in (turned, part)))
-
-
-def _interpolated(response: Response) -> Iterator[Tensor]:
-    held, device = response.held, response.matrices.device
-    m = min(response.matrices.shape[1:])
-    known = large_empty((prod(held.size), m, m), response.matrices.dtype.to_real(), device)
-    done = 0
-    for packed in _packed_grams(response):
-        known[done : done + len(packed)] = packed
-        done += len(packed)
-    order = torch.arange(prod(held.size), device=device).view(held.size)
-    if held.real:  # G(−ω) is the transpose of G(ω)
-        stored, whole = held.shape[-1], held.size[-1]
-        negated = order.flip(held.axes).roll([1] * order.ndim, held.axes)[..., stored:].flatten()
-        known[done:] = known[negated // whole * stored + negated % whole].mT
-        order = torch.cat([order[..., :stored].flatten(), order[..., stored:].flatten()])
-    for part in torch.arange(prod(response.grid.shape), device=device).split(1024):
-        weights = response.interpolation(part)[:, order.flatten()].to(known.dtype)
-        for rows in weights.split(max(8, chunk_length(m * m, device))):
-            yield (rows @ known.flatten(1)).view(-1, m, m)
-
-
-def grams(response: Response) -> Iterator[Tensor]:
-    """G(ω) at every frequency, a few at a time, column-major as LAPACK wants it."""
-    for packed in (_packed_grams if response.held == response.grid else _interpolated)(response):
-        opposite = packed.mul_(0.5).mT.contiguous()
-        yield torch.complex(opposite + packed, opposite.sub_(packed)).mT
+from denoisers.layers.response_gram import grams
 
 
 def _is_delicate(lam: Tensor, scale: Tensor) -> bool:
@@ -151,9 +111,9 @@ def factorise(response: Response, lam: Tensor, keep: bool) -> Factors:
     """`lam` has one value per frequency of the response's grid."""
     if min(response.matrices.shape[1:]) == 1:
         return Scalars(response, lam)
-    if not keep and not _is_delicate(
-        lam, torch.view_as_real(response.wide).norm(dim=(2, 3)).max() ** 2
-    ):
-        return Unkept(response, lam)
+    if not keep:
+        scale = torch.view_as_real(response.wide).norm(dim=(2, 3)).max() ** 2
+        if not _is_delicate(lam, scale):
+            return Unkept(response, lam)
     cholesky = Cholesky(response, lam)
     return cholesky if cholesky.trustworthy() else Singular(response, lam)

@@ -5,9 +5,9 @@ from math import prod
 import torch
 from torch import Tensor
 
-from denoisers.layers.factors import grams
 from denoisers.layers.moments import Pairs
 from denoisers.layers.response import Response, multiply
+from denoisers.layers.response_gram import grams
 
 
 class PenaltyError:

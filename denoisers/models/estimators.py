@@ -29,6 +29,10 @@ class LinearFit(Estimator):
     features: RandomFeatures | None = None
     departure: str | None = None
 
+    @property
+    def is_pca_estimator(self) -> bool:
+        return self.pca and self.lr is None
+
 
 @dataclass(frozen=True)
 class RectifiedFit(Estimator):

@@ -1,6 +1,5 @@
-"""Linear denoisers: from zero, from the PCA estimator, or on random features."""
+"""Linear denoisers, from zero or from the PCA estimator."""
 
-import copy
 from math import ceil
 from typing import Any
 
@@ -11,7 +10,7 @@ from denoisers.data.least_squares import LeastSquares
 from denoisers.data.source import Source
 from denoisers.errors import UserError
 from denoisers.layers import networks
-from denoisers.layers.restorer import Restorer, Units
+from denoisers.layers.restorer import Restorer
 from denoisers.models.denoiser import Measurement, require_solver
 from denoisers.models.estimators import LinearFit
 from denoisers.models.trained import OptimizerSetting, Trained
@@ -60,9 +59,7 @@ class Linear(Trained):
 
         if self.closed_form:
             self.automatic_optimization = False
-            self._test_error = self.problem.test_error(
-                0 if self.f is None else int(self.f.count_nonzero())
-            )
+            self._test_error = self.problem.test_error(self.f)
         else:
             self.readout(self.restorer).weight.data.copy_(self.basis.weight(self.h, self.f))
             self.readout(self.restorer).bias.requires_grad_(False)
@@ -184,34 +181,3 @@ class Pca(Linear):
     """Starts from the noisy data's principal subspace; `solver=exact` stops there."""
 
     starts_from_pca = True
-
-
-class RandomFeatures(Linear):
-    """A linear read-out of `width` fixed random features, with a fitted intercept."""
-
-    def __init__(self, source: Source, width: int, activation: str, **linear: Any) -> None:
-        self.width, self.activation = width, activation
-        super().__init__(source, **linear)
-
-    def build(self) -> Restorer:
-        source = self.source
-        source.require_memory(eigenbasis_bytes(self.width), f"model.width={self.width}")
-        with source.device:
-            network = networks.RandomFeatures(source.n, self.width, self.activation)
-        for start in range(
-            0, self.width, 256
-        ):  # in blocks, so a wider layer extends a narrower one
-            rows = source.stream("features", start).normal(256, source.n)
-            network.projection[start : start + 256] = rows[: self.width - start] / source.n**0.5
-        # A copy outside the module tree, which Lightning neither moves nor casts.
-        self.__dict__["features"] = copy.deepcopy(network)
-        return Restorer(network, source.layout, Units(*source.units[:2]))
-
-    def inputs(self, y: Tensor) -> Tensor:
-        assert self.features is not None
-        return self.features.features(self.restorer.standardise(y))
-
-    def factorise(self) -> LeastSquares:
-        return next(
-            LeastSquares.nested(self.source, [self.source.samples], self.inputs, self.width)
-        )
