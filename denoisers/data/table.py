@@ -3,6 +3,7 @@
 import csv
 import io
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain
@@ -105,7 +106,7 @@ class Table:
 
     def signal_columns(self) -> list[int]:
         """All but time, the index, notes in words, and those with neither name nor value."""
-        names = self.header or [None] * len(self.rows[0])
+        names: Sequence[str | None] = self.header or [None] * len(self.rows[0])
 
         def holds_signal(index: int, name: str | None) -> bool:
             if (

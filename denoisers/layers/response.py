@@ -9,7 +9,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from denoisers.layers.memory import in_strips
+from denoisers.layers.memory import chunk_length, in_strips
 
 
 @dataclass(frozen=True)
@@ -89,6 +89,10 @@ class Response:
         self.taps, channels = kernel.shape[2:], kernel.shape[:2]
         size = tuple(2 * k if 3 * k <= t else t for k, t in zip(self.taps, grid.size, strict=True))
         worthwhile = coarse and min(channels) >= 8 and prod(size) <= max(channels)
+        # On a GPU the extra launches cost more than they save, until the response is huge.
+        worthwhile &= kernel.is_cpu or prod(grid.shape) > chunk_length(
+            prod(channels), kernel.device
+        )
         self.held = replace(grid, size=size) if worthwhile else grid
         self.matrices = self.held.response(kernel)
         self.tall = channels[0] >= channels[1]

@@ -96,7 +96,9 @@ def test_a_gpu_checkpoint_restores_alike_without_one(train, command, photos, mod
 @pytest.mark.parametrize("shape", [(1, 1, 3, 3), (40, 24, 4), (24, 40, 16), (130, 100, 6)])
 @pytest.mark.parametrize("dtype", [torch.float32, torch.complex64, torch.float64])
 @pytest.mark.parametrize("lam", [0.1, 0.0])
-def test_layers_match_the_cpu_even_with_tf32_on(device, shape, dtype, lam, request):
+def test_layers_match_the_cpu_even_with_tf32_on(device, shape, dtype, lam, request, monkeypatch):
+    if shape[2] == 4:  # as if it were huge
+        monkeypatch.setattr("denoisers.layers.memory._CHUNK_VALUES", 64)
     torch.manual_seed(0)
     kernel = torch.randn(shape, dtype=dtype) / (shape[0] * shape[2]) ** 0.5
     kernel[0, 0].view(-1)[0] += 3
