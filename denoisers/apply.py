@@ -1,6 +1,8 @@
 """`denoisers apply`: restoring a file or a folder."""
 
+import sys
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -21,6 +23,8 @@ _VALUES_AT_ONCE = 2**22
 def _destinations(source: Path, output: Path, overwrite: bool) -> dict[Path, Path]:
     paths, _ = formats.find(source)
     if source.is_dir():
+        if source.resolve() in output.resolve().parents:  # earlier output is not input
+            paths = [path for path in paths if output.resolve() not in path.resolve().parents]
         planned = {path: output / path.relative_to(source) for path in paths}
     else:
         planned = {source: output / source.name if output.is_dir() or not output.suffix else output}
@@ -64,6 +68,8 @@ def _deconvolve(restorer: Restorer, path: Path, destination: Path) -> None:
         observed = torch.from_numpy(np.array(np.lib.format.open_memmap(path, "r")))
     except (ValueError, TypeError) as error:
         raise UserError(f"{path} must be a .npy of shape (..., n_y, T) for this model") from error
+    if not observed.isfinite().all():
+        raise UserError(f"{path} holds NaN or infinite values")
     with atomic(destination) as partial, partial.open("wb") as file:
         np.save(file, restorer(observed).numpy())
 
@@ -72,10 +78,8 @@ def _scores(given: Recording, restored: NDArray[Any], clean: Recording) -> Itera
     """For each image: PSNR and SSIM of the input, and then of the output."""
     from skimage.metrics import peak_signal_noise_ratio, structural_similarity
 
-    if np.delete(given.frames.shape, 1).tolist() != np.delete(clean.frames.shape, 1).tolist():
-        raise UserError(f"{given.name} and {clean.name} differ in size")
     peak = max(float(clean.frames.max()), 1.0) if clean.scale == 1 else 1.0
-    sides = [given, Recording(given.name, restored, given.axes)]
+    sides = [given, replace(given, raw=restored)]
     for index, frame in enumerate(clean.frames):
         row = []
         for side in sides:
@@ -104,23 +108,32 @@ def apply(
     overwrite: bool,
 ) -> str:
     planned = _destinations(source, output, overwrite)
+    if reference and restorer.layout.patch is None:
+        raise UserError("--reference is for images and signals, not multi-channel deconvolution")
     references = formats.partners(source, reference) if reference else {}
-    scores: list[list[float]] = []
+    if len(planned) > 1 and source.resolve() == output.resolve() and restorer.layout.patch:
+        for path in planned:  # stopping halfway would leave originals and results mixed
+            formats.read(path, axes)
+    scores, readings = list[list[float]](), set[str]()
     with Bar("file", len(planned)) as bar:
         for done, (path, destination) in enumerate(planned.items(), 1):
             destination.parent.mkdir(parents=True, exist_ok=True)
             if restorer.layout.patch is None:
                 _deconvolve(restorer, path, destination)
-                continue
-            document = formats.read(path, axes)
-            arrays = [_restored(restorer, recording) for recording in document.recordings]
-            if references:
-                clean = formats.read(references[path], axes).recordings
-                for sides in zip(document.recordings, arrays, clean, strict=False):
-                    scores += _scores(*sides)
-            with atomic(destination) as partial:
-                document.write(partial, arrays)
+            else:
+                document = formats.read(path, axes)
+                readings |= {recording.reading for recording in document.recordings}
+                arrays = [_restored(restorer, recording) for recording in document.recordings]
+                if references:
+                    clean = formats.read(references[path], axes).recordings
+                    formats.require_alike(document.recordings, clean)
+                    for sides in zip(document.recordings, arrays, clean, strict=True):
+                        scores += _scores(*sides)
+                with atomic(destination) as partial:
+                    document.write(partial, arrays)
             bar.show(done)
+    for reading in sorted(readings):
+        print(f"read {reading}", file=sys.stderr)
     lines = [f"restored {len(planned):,} file{'s' * (len(planned) > 1)} into {output}"]
     if scores:
         means = np.mean(scores, 0).reshape(2, 2)

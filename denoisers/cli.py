@@ -140,6 +140,8 @@ def forecast(
     """Say what more data would buy."""
     if [sigma, photons, noisy].count(None) != 2:
         raise UserError("give one of --sigma, --photons and --noisy")
+    if settings and not model:
+        raise UserError("--set needs --model")
     given = {"sigma": sigma, "photons": photons, "patch": patch, "axes": axes}
     data = {
         key: _value(key, f"data.{key}", value) for key, value in given.items() if value is not None

@@ -11,6 +11,7 @@ from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import MissingMandatoryValue, OmegaConfBaseException
 
 from denoisers.errors import UserError
+from denoisers.listing import data_files
 from denoisers.presets import CONF
 from denoisers.rules import checked_tree
 
@@ -51,23 +52,20 @@ def plain(config: DictConfig) -> Config:
     for group in ("model", "data", "trainer"):
         if not isinstance(tree.get(group), dict):
             raise UserError(f"{group} must name a config in conf/{group}")
-    return checked_tree(tree)
+    tree = checked_tree(tree)
+    tree["data"] |= {key: str(Path(tree["data"][key])) for key in filter(tree["data"].get, _PATHS)}
+    return tree
 
 
-def _files_stamp(config: Config) -> list[tuple[str, int, int]]:
+def _files_stamp(data: Config) -> list[tuple[str, int, int]]:
     stamp = []
-    for given in filter(None, map(config["data"].get, _PATHS)):
-        root = Path(given).expanduser()
+    for key in filter(data.get, _PATHS):
+        root = Path(data[key]).expanduser()
         if not root.exists():
-            key = next(key for key in _PATHS if config["data"].get(key) == given)
-            raise UserError(f"data.{key} does not exist: {given}")
-        files = (
-            sorted(path for path in root.rglob("*") if path.is_file()) if root.is_dir() else [root]
-        )
-        stamp += [
-            (str(path.relative_to(root)), path.stat().st_size, path.stat().st_mtime_ns)
-            for path in files
-        ]
+            raise UserError(f"data.{key} does not exist: {root}")
+        for path in data_files(root)[0]:
+            status = path.stat()
+            stamp.append((str(path.relative_to(root)), status.st_size, status.st_mtime_ns))
     return stamp
 
 
@@ -79,10 +77,11 @@ def _digest(value: object) -> str:
 
 def identities(config: Config) -> dict[str, str]:
     """Digests: `data` and `model` must match to resume a run, and `run` to reuse its result."""
-    data = _digest([config["data"], config["seed"], _files_stamp(config)])
+    files = _digest(_files_stamp(config["data"]))
+    data = _digest([config["data"], config["seed"], files])
     model = _digest(config["model"])
     trainer = {
         key: value for key, value in config["trainer"].items() if key != "enable_progress_bar"
     }
     rest = [trainer, config.get("curve"), config.get("checkpoint")]
-    return {"data": data, "model": model, "run": _digest([data, model, rest])}
+    return {"files": files, "data": data, "model": model, "run": _digest([data, model, rest])}

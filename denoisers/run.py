@@ -38,6 +38,8 @@ def run(config: Config, folder: Path, alone: bool = True) -> dict[str, Any] | No
         choose_precision(trainer, model, config["trainer"]["precision"])
         source, epochs = model.source, config["trainer"]["max_epochs"]
         epochs = model.default_epochs if epochs == "auto" else epochs
+        if model.closed_form and trainer.max_steps >= 0:  # Lightning counts only optimisers' steps
+            epochs = min(epochs, trainer.max_steps)
         if finished > epochs:
             raise UserError(
                 f"trainer.max_epochs must be at least the {finished} that {resume} has done"

@@ -37,6 +37,8 @@ def one_line_errors() -> Iterator[None]:
         sys.stdout.reconfigure(errors="replace")  # an ASCII terminal must not fail a finished run
     try:
         yield
+    except BrokenPipeError:
+        raise SystemExit(141) from None
     except KeyboardInterrupt:
         print("interrupted; what was finished is kept", file=sys.stderr)
         raise SystemExit(130) from None

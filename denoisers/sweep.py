@@ -20,7 +20,7 @@ from omegaconf import DictConfig, OmegaConf
 
 from denoisers.callbacks.progress import Bar
 from denoisers.config import identities, plain
-from denoisers.errors import UserError
+from denoisers.errors import UserError, describe
 from denoisers.rules import checked
 from denoisers.startup import one_line_errors, quick_imports
 from denoisers.storage import to_json, write_text
@@ -118,6 +118,12 @@ class Sweep(Callback):
             if len(failures) < len(self._points):
                 with quick_imports("denoisers.analysis.report"):
                     from denoisers.analysis.report import write_report
-                print(write_report(self._folder))
+                try:
+                    print(write_report(self._folder))
+                except Exception as error:
+                    reason = describe(error) or repr(error)
+                    raise UserError(
+                        f"the points are kept, but there is no report: {reason}"
+                    ) from error
         if failures:
             raise SystemExit(f"error: {len(failures)} of {len(self._points)} points failed")

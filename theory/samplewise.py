@@ -31,10 +31,11 @@ class EquivalentFit:
 
     mean: Array
     covariance: Array
+    centre: Array  # subtracted from y
 
     def errors(self, y: Array, x: Array) -> Array:
         """The expected squared error on each test pair: ‖W̄y − x‖² + yᵀAy."""
-        inputs = _with_constant(y)
+        inputs = _with_constant(y - self.centre)
         return np.square(inputs @ self.mean.T - x).sum(1) + _quadratic(inputs, self.covariance)
 
 
@@ -42,15 +43,12 @@ class Pool:
     """Pairs (y, x), one to a row. Fits have an unpenalised intercept."""
 
     def __init__(self, y: Array, x: Array) -> None:
-        self._y, self._x = _with_constant(y), x
+        self._centre = y.mean(0)
+        self._y, self._x = _with_constant(y - self._centre), x
         self._second = self._y.T @ self._y / len(y)
-        centred_x = x - x.mean(0)
-        mean = self._second[-1, :-1]
-        self.spectrum = Spectrum.of_moments(
-            self._second[:-1, :-1] - np.outer(mean, mean),
-            centred_x.T @ y / len(y),
-            float(np.square(centred_x).sum() / len(y)),
-        )
+        targets = x - x.mean(0)
+        cross, power = targets.T @ self._y[:, :-1] / len(y), np.square(targets).sum() / len(y)
+        self.spectrum = Spectrum.of_moments(self._second[:-1, :-1], cross, float(power))
 
     def ridge(self, samples: float, lam: float) -> EquivalentFit:
         """Ridge trained on `samples` > 1 draws. The interpolation peak itself has no solution."""
@@ -83,4 +81,4 @@ class Pool:
             (len(y), len(y)), lambda errors: errors - _quadratic(y, spread(errors)), dtype=float
         )
         errors, _ = gmres(system, bias, rtol=1e-4, restart=40, maxiter=3)
-        return EquivalentFit(mean, spread(errors))
+        return EquivalentFit(mean, spread(errors), self._centre)

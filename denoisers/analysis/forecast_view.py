@@ -25,9 +25,9 @@ def as_text(forecast: Forecast) -> str:
     ]
     for name, point in named + [("limit", forecast["limit"])] * bool(forecast["limit"]):
         amount = _amount(point) if point["samples"] else "any amount"
-        line = "{:<7}{:<36}{:.2f} dB ({:.2f} to {:.2f})".format(
-            name, amount, point["psnr"], *_band(point, peak)
-        )
+        line = f"{name:<6} {amount:<35} {point['psnr']:.2f} dB"
+        if point["low"] < point["high"]:
+            line += " ({:.2f} to {:.2f})".format(*_band(point, peak))
         if point is not now and "gain_low" in point:
             line += "   gain {gain:+.3f} dB ({gain_low:+.3f} to {gain_high:+.3f})".format(**point)
         lines.append(line)
@@ -50,7 +50,7 @@ def as_text(forecast: Forecast) -> str:
             "measured {measured_gain:+.3f} dB, a miss of {miss:+.3f} dB".format(**test)
         )
     else:
-        lines.append("back-test: a quarter of this pilot is too little to forecast from")
+        lines.append("back-test: a quarter of this pilot gives no forecast")
     return "\n".join([*lines, forecast["note"]])
 
 

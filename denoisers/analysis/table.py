@@ -40,7 +40,7 @@ def _rows(result: dict[str, Any]) -> list[dict[str, Any]]:
             if not _NOT_SWEPT.fullmatch(key)
         }
         | config["names"]
-        | {"seed": config["seed"]}
+        | {"seed": config["seed"], "files": result["identity"]["files"]}
     )
     if "points" not in result:
         return [settings | {name: result.get(name) for name in FIGURES}]
@@ -54,12 +54,20 @@ def _rows(result: dict[str, Any]) -> list[dict[str, Any]]:
 
 
 def read_sweep(folder: Path) -> Results:
-    results = {path: read_result(path) for path in sorted(folder.rglob("result.json"))}
+    results = {
+        path: read_result(path)
+        for path in sorted(folder.rglob("result.json"), key=lambda path: path.stat().st_mtime)
+    }
     rows = [row for result in results.values() if result for row in _rows(result)]
     if not rows:
         raise UserError(f"{folder} holds no finished run")
     frame = pd.DataFrame(rows).astype(dict.fromkeys(FIGURES, float))
     settings = [column for column in frame if column not in (*FIGURES, "seed")]
+    frame = frame.drop_duplicates([*settings, "seed"], keep="last")
+    # Files that were changed between two starts of a sweep are other data, under the same names.
+    paths = [key for key in settings if re.fullmatch(r"data\.(\w*path|kernel)", key)]
+    if not paths or frame.groupby(paths, dropna=False)["files"].nunique().max() == 1:
+        settings.remove("files")
     # A setting that differs only because the model does was not swept.
     within = frame.groupby(["model", "data"])[settings].nunique(dropna=False).max() > 1
     keys = [

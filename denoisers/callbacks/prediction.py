@@ -134,7 +134,7 @@ def _from_pool(fit: LinearFit, source: Source, epochs: int) -> Prediction:
         return gaussian
     if fit.pca:
         return replace(gaussian, method=f"{gaussian.method}, assuming Gaussian data")
-    untrained = 1 + 1 / samples  # the mean is fitted from the start
+    untrained = equivalent.risk(samples, 1e12 * spectrum.variance.max())  # the mean alone
     if fit.lr is None:
         exact = _one_step(untrained, gaussian.baselines["converged"])
         return replace(gaussian, method="ridge, per-sample equivalent", curve=exact)

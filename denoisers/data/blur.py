@@ -10,8 +10,8 @@ from denoisers.data.source import Convolution, Source
 from denoisers.errors import UserError
 from denoisers.layers.conv import CircularConv
 from denoisers.layers.moments import Pairs
-from denoisers.layers.overlap import Patch
-from denoisers.layers.psf import Deblur, mirror, psf_kernel, recentre
+from denoisers.layers.overlap import Patch, reflection
+from denoisers.layers.psf import Deblur, psf_kernel, recentre
 from denoisers.layers.restorer import Layout, Restorer, Units
 
 MAX_PSF_SIDE = 255
@@ -42,28 +42,51 @@ def blur(images: Tensor, psf: Tensor) -> Tensor:
     )
 
 
-def blur_problem(source: Source, patch: Patch, psf: Tensor, periodic: bool) -> Convolution:
-    """Patches that were blurred before they were cut are not `periodic`, and are mirrored."""
-    y_mean, y_scale, x_mean, x_scale = source.units
-    # A blur that sums to one keeps the mean, so with added noise both sides share their units.
-    units = (
-        Units(x_mean, 1.0, x_mean, 1.0)
-        if periodic
-        else Units(y_mean, y_mean / x_mean if x_mean else y_scale / x_scale, x_mean, 1.0)
-    )
+def reflecting_blur(image: Tensor, psf: Tensor) -> Tensor:
+    height, width = image.shape[-2:]
+    mirrored = reflection(reflection(image, -2, 0, 2 * height), -1, 0, 2 * width)
+    return blur(mirrored, psf)[..., :height, :width]
+
+
+def _interior(images: Tensor, psf: Tensor) -> Tensor:
+    """The pixels whose blur draws on nothing outside the image."""
+    (h, w), (height, width) = psf.shape, images.shape[-2:]
+    return images[..., (h - 1) // 2 : height - h // 2, (w - 1) // 2 : width - w // 2]
+
+
+def _fitted_units(pairs: Pairs, psf: Tensor) -> Units:
+    """Real pairs may differ in gain and offset: those of the regression of y on the blurred x."""
+    y, x = pairs
+    if any(2 * k - 1 > side for k, side in zip(psf.shape, x.shape[-2:], strict=True)):
+        raise UserError(f"data.patch must be at least {2 * max(psf.shape) - 1} for real pairs")
+    observed, expected = _interior(y, psf).double(), _interior(blur(x, psf), psf).double()
+    centred = expected - expected.mean()
+    gain = float((centred * observed).sum() / centred.square().sum().clamp(min=1e-300))
+    return Units(float(observed.mean()), gain or 1.0, float(expected.mean()))
+
+
+def blur_problem(source: Source, patch: Patch, psf: Tensor, paired: bool) -> Convolution:
+    """λ is fitted on patches that are blurred circularly, for which the solve is exact."""
+
+    def planes(pairs: Pairs) -> Pairs:
+        return Pairs(*(side.view(-1, 1, *patch[1:]) for side in pairs))
+
+    train, mean = planes(source.pairs("train", source.samples)), source.units.x_mean
+    units = _fitted_units(train, psf) if paired else Units(mean, 1.0, mean)
 
     def signals(pairs: Pairs) -> Pairs:
-        y, x = (side.view(-1, 1, *patch[1:]) for side in pairs)
-        y, x = (y - units.y_mean) / units.y_scale, x - units.x_mean
-        y, x = (y, x) if periodic else (mirror(y), mirror(x))
+        y, x = (pairs.y - units.y_mean) / units.y_scale, pairs.x - units.x_mean
+        if paired:  # the real noise of each patch's interior, on a circular blur of that interior
+            noise, x = _interior(y - blur(x, psf), psf), _interior(x, psf)
+            y = blur(x, psf) + noise
         return Pairs(recentre(y, psf, undo=True), x)
 
-    test = signals(source.test)
+    test = signals(planes(source.test))
     layout = Layout((1, *patch[1:]), cut=True, reach=64 + 4 * max(psf.shape))
     return Convolution(
         psf_kernel(psf),
         random_kernel=False,
-        train=signals(source.pairs("train", source.samples)),
+        train=signals(train),
         test=test,
         power=torch.fft.fft2(test.x.double(), norm="ortho")
         .abs()

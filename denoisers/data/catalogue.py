@@ -30,6 +30,17 @@ class Entry:
     position: int
     shape: tuple[int, ...]
     scale: int
+    largest: float
+
+
+def _largest(recording: Recording) -> float:
+    low, high = float(recording.frames.min()), float(recording.frames.max())
+    if 0 < high - low < 1e-5 * abs(high):
+        raise UserError(
+            f"{recording.name} varies by {high - low:.3g} about {high:.3g}, which is too little "
+            "for single precision; subtract the offset"
+        )
+    return high / recording.scale
 
 
 class Catalogue:
@@ -39,7 +50,6 @@ class Catalogue:
         self.entries: list[Entry] = []
         self.readings: Counter[str] = Counter()
         self.skipped = self.duplicates = 0
-        self.largest = 0.0
         self._axes, self._seen = axes, set[bytes]()
         self._cache: dict[Path, list[Recording]] = {}
         self._cached_bytes = 0
@@ -52,27 +62,20 @@ class Catalogue:
         frames = [np.empty(0, FRAME)]
         for path in paths:
             recordings = self._read(path)
-            if noisy:
-                shapes = [
-                    [each.frames.shape for each in self._read(p)] for p in (path, noisy[path])
-                ]
-                if [(s[0], *s[2:]) for s in shapes[0]] != [(s[0], *s[2:]) for s in shapes[1]]:
-                    raise UserError(f"{path} and {noisy[path]} differ in size")
-            for position, recording in enumerate(recordings):
-                shape = recording.frames.shape
-                indices = self._new_frames(recording)
+            partners = self._read(noisy[path]) if noisy else recordings
+            formats.require_alike(recordings, partners)
+            for position, (clean, partner) in enumerate(zip(recordings, partners, strict=True)):
+                # A pair is in colour if either side is.
+                shape = np.broadcast_shapes(clean.frames.shape, partner.frames.shape)
+                largest, indices = _largest(clean), self._new_frames(clean)
                 new = np.zeros(len(indices), FRAME)
-                new["entry"], new["index"], new["height"], new["right"] = (
-                    len(self.entries),
-                    indices,
-                    *shape[2:],
-                )
+                new["entry"], new["index"] = len(self.entries), indices
+                new["height"], new["right"] = shape[2:]
                 frames.append(new)
                 self.entries.append(
-                    Entry(recording.name, path, noisy.get(path), position, shape, recording.scale)
+                    Entry(clean.name, path, noisy.get(path), position, shape, clean.scale, largest)
                 )
-                self.readings[recording.reading] += shape[0]
-                self.largest = max(self.largest, float(recording.frames.max()) / recording.scale)
+                self.readings[clean.reading] += shape[0]
         return np.concatenate(frames)
 
     def _new_frames(self, recording: Recording) -> list[int]:

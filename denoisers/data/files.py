@@ -10,14 +10,13 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from denoisers.data.blur import blur, blur_problem, read_psf
+from denoisers.data.blur import blur, blur_problem, read_psf, reflecting_blur
 from denoisers.data.catalogue import Catalogue, Frames
 from denoisers.data.patches import Patches, choose_patch, split
 from denoisers.data.source import POOL_SIZE, Convolution, Source, sample_count
 from denoisers.data.stream import Stream, host_generator
 from denoisers.errors import UserError
 from denoisers.layers.moments import Pairs
-from denoisers.layers.psf import mirror
 from denoisers.layers.restorer import Layout, Units
 
 _DEFAULT_VALUES = 2**26  # when no size is asked for, training takes every patch up to this much
@@ -62,7 +61,6 @@ class Files(Source):
         if len(train) == 0:
             raise UserError("everything in data.path is also in data.test_path")
         self.patch = choose_patch(self.catalogue, patch)
-        self._check_sigma()
         rng = host_generator(self.seed, "split")
         if test is None:
             train, test = split(train, test_fraction, self.patch, rng)
@@ -80,16 +78,25 @@ class Files(Source):
         cut = any(entry.shape[2:] != self.patch[1:] for entry in self.catalogue.entries)
         self.layout = Layout(self.patch, cut)
         self.psf = read_psf(Path(kernel).expanduser(), self.patch, self.device) if kernel else None
-        scaled = any(entry.scale > 1 for entry in self.catalogue.entries)
-        self.peak = 1.0 if scaled else max(self.catalogue.largest, 1.0)
+        self.peak = self._checked_peak()
 
-    def _check_sigma(self) -> None:
-        scales = {entry.scale for entry in self.catalogue.entries}
-        if 1 not in scales and self.sigma and self.sigma > 1:
+    def _checked_peak(self) -> float:
+        """PSNR's peak, once the files and `sigma` are seen to be in the same units."""
+        scaled = [entry for entry in self.catalogue.entries if entry.scale > 1]
+        top = max(self.catalogue.entries, key=lambda entry: entry.largest)
+        if not scaled:
+            return max(top.largest, 1.0)
+        if top.largest > 4:
+            raise UserError(
+                f"{top.name} reaches {top.largest:.4g}, while {scaled[0].name} is scaled to "
+                "span 0 to 1; save all files in the same units"
+            )
+        if self.sigma and self.sigma > 1:
             raise UserError(
                 f"sigma={self.sigma:g} is in units where these integer files span 0 to 1; "
-                f"use {self.sigma:g}/{min(scales)}"
+                f"use {self.sigma:g}/{min(entry.scale for entry in scaled)}"
             )
+        return 1.0
 
     def patches_of(self, frames: Frames, stride: int | None) -> Patches:
         return Patches(
@@ -167,11 +174,7 @@ class Files(Source):
                 for noisy in (True, False)
             )
             if not self.paired:
-                y = (
-                    x
-                    if self.psf is None
-                    else blur(mirror(x), self.psf)[:, : x.shape[1], : x.shape[2]]
-                )
+                y = x if self.psf is None else reflecting_blur(x, self.psf)
                 y = self._noisy(y, self.stream("whole", position))
             yield Pairs(y, x)
 
@@ -185,7 +188,7 @@ class Files(Source):
         self.require_memory(
             100 * self.samples * self.n, f"deblurring {self.samples:,} patches (data.samples)"
         )
-        return blur_problem(self, self.patch, self.psf, periodic=not self.paired)
+        return blur_problem(self, self.patch, self.psf, self.paired)
 
     def facts(self) -> dict[str, Any]:
         used = len(np.unique(self.train_patches.owners(self.samples)))

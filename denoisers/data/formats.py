@@ -16,9 +16,13 @@ from numpy.typing import NDArray
 from denoisers.data.recording import Recording, guess_axes
 from denoisers.data.table import Table
 from denoisers.errors import UserError
+from denoisers.listing import SUFFIXES, data_files
 
 MAX_VALUES = 2**29  # in a file that must be decoded whole; .npy files are mapped, and have no limit
 PIL.Image.MAX_IMAGE_PIXELS = MAX_VALUES
+
+_KEPT_COLOURS = (0, 1, 2, 5)  # TIFF's two greys, RGB and CMYK; others are decoded to RGB
+_IMAGEJ_SCALES = ("unit", "spacing", "finterval")
 
 Arrays = list[NDArray[Any]]
 
@@ -37,11 +41,14 @@ def _limit(path: Path, values: int) -> None:
 
 
 def _picture(path: Path, raw: NDArray[Any]) -> list[Recording]:
-    return [Recording(str(path), raw, "HWC"[: raw.ndim])]
+    return [Recording(str(path), raw, "HWC"[: raw.ndim], alpha=raw.shape[2:] in [(2,), (4,)])]
 
 
 def _png(path: Path, _: str | None) -> Document:
-    _limit(path, prod(iio.improps(path, plugin="pillow", index=0).shape))
+    with PIL.Image.open(path) as header:
+        _limit(path, prod(header.size) * len(header.getbands()))
+        if getattr(header, "n_frames", 1) > 1:
+            raise UserError(f"{path} is animated; save its frames as a TIFF stack")
     raw = imagecodecs.png_decode(path.read_bytes())  # Pillow would cut 16-bit colour to 8 bits
     return Document(
         _picture(path, raw), lambda to, new: to.write_bytes(imagecodecs.png_encode(new[0], level=1))
@@ -72,21 +79,26 @@ def _tiff(path: Path, _: str | None) -> Document:
         if page.photometric == tifffile.PHOTOMETRIC.PALETTE and not file.is_imagej:
             raw, named = (np.asarray(page.colormap).T >> 8).astype(np.uint8)[raw], named + "S"
         channels = raw.shape[named.index("S")] if "S" in named else 1
+        alpha = any(page.extrasamples[-1:])
+        scales = (file.imagej_metadata or {}).items()
         options: dict[str, Any] = {
-            "photometric": "rgb"
+            "photometric": page.photometric
+            if page.photometric in _KEPT_COLOURS
+            else "rgb"
             if channels > 2
-            else "miniswhite"
-            if page.photometric == 0
             else "minisblack",
+            "extrasamples": page.extrasamples or None,
             "planarconfig": None if channels == 1 else "contig" if named[-1] == "S" else "separate",
             "resolution": page.resolution,
             "resolutionunit": page.resolutionunit,
             "imagej": file.is_imagej and "I" not in named,
-            "metadata": {"axes": named},
+            "metadata": {"axes": named}
+            | {key: value for key, value in scales if key in _IMAGEJ_SCALES},
         }
     axes = "".join({"Y": "H", "X": "W", "S": "C"}.get(axis, "N") for axis in named)
     return Document(
-        [Recording(str(path), raw, axes)], lambda to, new: tifffile.imwrite(to, new[0], **options)
+        [Recording(str(path), raw, axes, alpha)],
+        lambda to, new: tifffile.imwrite(to, new[0], **options),
     )
 
 
@@ -105,13 +117,12 @@ def _npy(path: Path, axes: str | None) -> Document:
 def _npz(path: Path, axes: str | None) -> Document:
     def write(to: Path, new: Arrays) -> None:
         with to.open("wb") as file:
-            np.savez(file, **dict(zip(archive.files, new, strict=True)))  # type: ignore[arg-type]
+            np.savez(file, **dict(zip(keys, new, strict=True)))  # type: ignore[arg-type]
 
     with np.load(path, allow_pickle=False) as archive:
         _limit(path, sum(member.file_size for member in archive.zip.infolist()) // 8)
-        return Document(
-            [_array(f"{path}[{key}]", archive[key], axes) for key in archive.files], write
-        )
+        keys = sorted(archive.files)
+        return Document([_array(f"{path}[{key}]", archive[key], axes) for key in keys], write)
 
 
 def _csv(path: Path, axes: str | None) -> Document:
@@ -157,36 +168,43 @@ def find(root: Path) -> tuple[list[Path], int]:
     """The readable files at or below `root`, in a fixed order, and how many others there are."""
     if not root.exists():
         raise UserError(f"{root} does not exist")
-    files = sorted(path for path in root.rglob("*") if path.is_file()) if root.is_dir() else [root]
-    readable = [
-        path
-        for path in files
-        if path.suffix.lower() in _READERS
-        and not any(part.startswith(".") for part in path.relative_to(root).parts)
-    ]
-    if not readable:
-        raise UserError(f"{root} holds no file of a kind that can be read ({', '.join(_READERS)})")
-    return readable, len(files) - len(readable)
+    files, others = data_files(root)
+    if not files:
+        raise UserError(f"{root} holds no file of a kind that can be read ({', '.join(SUFFIXES)})")
+    return files, others
 
 
 def partners(root: Path, other_root: Path) -> dict[Path, Path]:
     """Each file under `root` with its namesake under `other_root`; the extensions may differ."""
-    sides = [find(top)[0] for top in (root, other_root)]
+    ours, theirs = find(root)[0], find(other_root)[0]
     if not root.is_dir() and not other_root.is_dir():
         return {root: other_root}
-    for strip in (False, True):
-        ours, theirs = (
-            {(path.with_suffix("") if strip else path).relative_to(top): path for path in files}
-            for files, top in zip(sides, (root, other_root), strict=True)
-        )
-        if ours.keys() == theirs.keys() and len(ours) == len(sides[0]) == len(sides[1]):
-            return {path: theirs[name] for name, path in ours.items()}
-    for name in sorted(ours.keys() ^ theirs.keys()):
-        raise UserError(
-            f"{ours.get(name) or theirs[name]} has no partner in "
-            f"{other_root if name in ours else root}"
-        )
-    raise UserError(f"{root} and {other_root} hold files that differ only in their extension")
+
+    def name(path: Path, top: Path) -> Path:
+        return path.relative_to(top) if top.is_dir() else Path(path.name)
+
+    exact = {name(path, other_root): path for path in theirs}
+    by_stem = {stem.with_suffix(""): path for stem, path in exact.items()}
+    paired = {}
+    for path in ours:
+        partner = exact.get(name(path, root)) or by_stem.get(name(path, root).with_suffix(""))
+        if partner is None:
+            raise UserError(f"{path} has no partner in {other_root}")
+        paired[path] = partner
+    for path in sorted(set(theirs) - set(paired.values())) if root.is_dir() else []:
+        raise UserError(f"{path} has no partner in {root}")
+    return paired
+
+
+def require_alike(ours: list[Recording], theirs: list[Recording]) -> None:
+    """Raises unless two files' arrays pair up. Either may be grey where the other is not."""
+    keys = [[each.name.rpartition("[")[2] for each in side] for side in (ours, theirs)]
+    if max(map(len, keys)) > 1 and keys[0] != keys[1]:
+        raise UserError(f"{ours[0].name} and {theirs[0].name} are in files with different keys")
+    for first, second in zip(ours, theirs, strict=True):
+        (frames, channels, *size), other = first.frames.shape, second.frames.shape
+        if [frames, *size] != [other[0], *other[2:]] or len({channels, other[1]} - {1}) > 1:
+            raise UserError(f"{first.name} and {second.name} differ in size")
 
 
 def same_format(path: Path, other: Path) -> bool:

@@ -41,6 +41,7 @@ class Recording:
     name: str
     raw: NDArray[Any]
     axes: str
+    alpha: bool = False  # whether the file says that its last channel is one
 
     def __post_init__(self) -> None:
         if self.raw.dtype.kind not in "buif" or self.raw.size == 0:
@@ -73,8 +74,7 @@ class Recording:
 
     @property
     def _colours(self) -> int:
-        channels = self._arranged.shape[1]
-        return channels - 1 if channels in (2, 4) else channels
+        return self._arranged.shape[1] - self.alpha
 
     @cached_property
     def frames(self) -> NDArray[Any]:
@@ -86,11 +86,11 @@ class Recording:
     @property
     def reading(self) -> str:
         channels = self.frames.shape[1]
-        kind = (
-            "signals" if "T" in self.axes else "grey images" if channels == 1 else "colour images"
-        )
+        colours = {1: "grey", 3: "colour"}.get(channels, f"{channels}-channel")
+        kind = "signals" if "T" in self.axes else f"{colours} images"
         scaling = f"divided by {self.scale}" if self.scale > 1 else "unscaled"
-        return f"{kind} (axes {self.axes}), {self.raw.dtype} {scaling}"
+        alpha = ", alpha left as it is" * self.alpha
+        return f"{kind} (axes {self.axes}{alpha}), {self.raw.dtype} {scaling}"
 
     def stored(self, values: NDArray[Any]) -> NDArray[Any]:
         """Scaled `values`, shaped like `frames`, as an array of `raw`'s shape, type and alpha."""

@@ -23,7 +23,7 @@ def per_frequency(lam: Tensor, grid: Grid) -> Tensor:
         opposite = lam.flip(grid.axes).roll([1] * lam.ndim, grid.axes)
         return ((lam + opposite) / 2)[..., : grid.shape[-1]].flatten()
     if lam.shape != grid.shape:
-        raise UserError(f"lam must be a number or have shape {grid.size}, not {tuple(lam.shape)}")
+        raise UserError(f"lam is for signals of size {tuple(lam.shape)}; these have {grid.size}")
     return lam.flatten()
 
 

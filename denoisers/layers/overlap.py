@@ -14,13 +14,16 @@ from denoisers.layers.networks import Affine
 Patch = tuple[int, int, int]
 
 
+def reflection(images: Tensor, axis: int, start: int, length: int) -> Tensor:
+    """`length` pixels from `start` on, of images that are mirrored without end at both edges."""
+    period = 2 * images.shape[axis]
+    index = torch.arange(start, start + length, device=images.device) % period
+    return images.index_select(axis, torch.minimum(index, period - 1 - index))
+
+
 def _reflected(images: Tensor, patch: Patch, size: Sequence[int]) -> Tensor:
     """Images grown to `size`, beginning a patch less one pixel before their own first pixel."""
-    for axis, side, length in zip((-2, -1), patch[1:], size, strict=True):
-        period = 2 * images.shape[axis]
-        index = (torch.arange(length, device=images.device) - side + 1) % period
-        images = images.index_select(axis, torch.minimum(index, period - 1 - index))
-    return images
+    return reflection(reflection(images, -2, 1 - patch[1], size[0]), -1, 1 - patch[2], size[1])
 
 
 def patch_steps(patch: Patch) -> tuple[int, ...]:

@@ -1,11 +1,15 @@
 """Blurring and deblurring pictures with a centred point-spread function."""
 
 import torch
+from scipy.fft import next_fast_len
 from torch import Tensor
 from torch.nn import functional
 
 from denoisers.layers.deconv import CircularDeconv
+from denoisers.layers.overlap import reflection
 from denoisers.layers.saved import Saved
+
+_BORDER_ITERATIONS = 30
 
 
 def psf_kernel(psf: Tensor) -> Tensor:
@@ -16,12 +20,6 @@ def psf_kernel(psf: Tensor) -> Tensor:
 def recentre(images: Tensor, psf: Tensor, undo: bool = False) -> Tensor:
     """Moves the origin from the kernel's first tap to the PSF's centre, pixel (h//2, w//2)."""
     return images.roll([(k - 1) // 2 * (-1 if undo else 1) for k in psf.shape], (-2, -1))
-
-
-def mirror(images: Tensor) -> Tensor:
-    """Twice the height and width, by reflection: periodic without an edge. A row stays one row."""
-    wide = torch.cat([images, images.flip(-1)], -1)
-    return torch.cat([wide, wide.flip(-2)], -2) if images.shape[-2] > 1 else wide
 
 
 def _resampled(lam: Tensor, size: torch.Size) -> Tensor:
@@ -35,8 +33,55 @@ def _resampled(lam: Tensor, size: torch.Size) -> Tensor:
     return finer[0, 0, :-1, :-1].exp()
 
 
+def _smoothed(lam: Tensor, rows: int, columns: int) -> Tensor:
+    """One λ knows nothing of smoothness, which is what a border must be guessed from."""
+    down, across = (torch.fft.fftfreq(side, device=lam.device) for side in (rows, columns))
+    return (lam + 1e-8) * (2 * torch.pi) ** 2 * (down[:, None] ** 2 + across**2)
+
+
+def _wrapped(images: Tensor, axis: int, size: int) -> Tensor:
+    """Grown to `size` by the reflection at the far edge, fading into that at the near one."""
+    side = images.shape[axis]
+    far, near = (reflection(images, axis, start, size - side) for start in (side, side - size))
+    fade = torch.linspace(-0.5, 1.5, size - side, device=images.device, dtype=images.dtype)
+    share = (torch.pi / 2 * fade.clamp(0, 1)).sin().square()
+    return torch.cat([images, far.lerp(near, share if axis == -1 else share[:, None])], axis)
+
+
+def _likeliest_change(
+    images: Tensor, border: Tensor, precision: Tensor, restraint: Tensor
+) -> Tensor:
+    """The change c within `border` that minimises (y+c)ᴴ·precision·(y+c) + cᴴ·restraint·c.
+
+    Both are given by frequency. It is found by conjugate gradients.
+    """
+
+    def filtered(values: Tensor, gains: Tensor) -> Tensor:
+        return border * torch.fft.irfft2(torch.fft.rfft2(values) * gains, values.shape[-2:])
+
+    def dot(a: Tensor, b: Tensor) -> Tensor:
+        return (a * b).sum((-2, -1), keepdim=True) + 1e-30
+
+    restrained = precision + restraint
+    change = direction = torch.zeros_like(images)
+    residual = -filtered(images, precision)
+    last = dot(residual, residual)
+    for _ in range(_BORDER_ITERATIONS):
+        guess = filtered(residual, restrained.rsqrt())
+        size = dot(residual, guess)
+        direction, last = guess + size / last * direction, size
+        effect = filtered(direction, restrained)
+        step = size / dot(direction, effect)
+        change, residual = change + step * direction, residual - step * effect
+    return change
+
+
 class Deblur(Saved):
-    """Ridge deconvolution of each channel of (batch, channel, H, W), with reflecting borders."""
+    """Ridge deconvolution of each channel of (batch, channel, H, W).
+
+    A picture is not periodic, and what lies past its edges is unknown. It is given the border that
+    the model finds likeliest, so that the circular solve has no edge to ring at.
+    """
 
     psf: Tensor
     lam: Tensor
@@ -48,6 +93,20 @@ class Deblur(Saved):
         self.register_buffer("lam", lam)
 
     def forward(self, blurred: Tensor) -> Tensor:
-        extended = recentre(mirror(blurred), self.psf, undo=True)
-        inverse = CircularDeconv(psf_kernel(self.psf), _resampled(self.lam, extended.shape[-2:]))
-        return inverse(extended.unsqueeze(2))[:, :, 0, : blurred.shape[-2], : blurred.shape[-1]]
+        height, width = blurred.shape[-2:]
+        rows, columns = (
+            next_fast_len(side + 4 * k + 32, real=True) if side * k > 1 else 1
+            for side, k in zip((height, width), self.psf.shape, strict=True)
+        )
+        grown = _wrapped(_wrapped(blurred, -1, columns), -2, rows)
+        lam = _resampled(self.lam, grown.shape[-2:])
+        border = torch.ones_like(grown[0, 0], dtype=torch.float32)
+        border[:height, :width] = 0
+        response = torch.fft.rfft2(self.psf, (rows, columns)).abs().square().float()
+        prior = (lam if lam.numel() > 1 else _smoothed(lam, rows, columns))[:, : response.shape[1]]
+        precision = (prior / (response + prior)).float()
+        # Where the PSF passes a frequency well, nothing rings, and the reflection may stay.
+        restraint = 5e-5 + 1e-3 * response
+        grown = grown + _likeliest_change(grown.float(), border, precision, restraint)
+        inverse = CircularDeconv(psf_kernel(self.psf), lam)
+        return inverse(recentre(grown, self.psf, undo=True)[:, :, None])[:, :, 0, :height, :width]

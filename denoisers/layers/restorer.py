@@ -13,6 +13,7 @@ from torch import Tensor, nn
 from denoisers.errors import UserError
 from denoisers.layers.networks import Affine
 from denoisers.layers.overlap import Patch, SlidingAffine, average_patches, patch_steps
+from denoisers.layers.saved import Saved
 
 _TILE_PIXELS = 512**2
 
@@ -68,7 +69,10 @@ class Restorer(nn.Module):
 
     def forward(self, y: Tensor, sigma: object = None) -> Tensor:
         """`sigma` is accepted, for deepinv's sake, and ignored: training fixed the noise level."""
-        held = next(iter(self.network.state_dict().values()), y)
+        tensors = self.network.state_dict().values()
+        held = next(
+            (tensor for tensor in tensors if tensor.is_floating_point() or tensor.is_complex()), y
+        )
         if self.layout.patch is None:
             return self.network(y.to(held.device)).to(y.device)
         channels, height, _ = self.layout.patch
@@ -110,7 +114,7 @@ class Restorer(nn.Module):
 
     def _on_padded(self, images: Tensor) -> Tensor:
         """A network that halves its input, as a U-Net does, needs sides that divide evenly."""
-        if hasattr(self.network, "settings"):
+        if isinstance(self.network, Saved):
             return self.network(images)
         height, width = images.shape[-2:]
         padding = (0, -width % 32, 0, -height % 32 * (height > 1))

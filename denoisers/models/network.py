@@ -48,6 +48,11 @@ class Network(Trained):
             raise UserError("model.network must be an nn.Module with parameters")
         self.restorer = Restorer(module, replace(source.layout, reach=reach), self.units())
         self.hold_pairs(validate=True)
+        try:
+            self.error_on(self.fitted.rows(slice(2)))
+        except (RuntimeError, TypeError) as error:
+            given = f"rows of {source.n}" if reach is None else f"images {source.layout.patch}"
+            raise UserError(f"model.network fails on {given} (see model.reach): {error}") from error
         self.lr = self.auto_lr if lr == "auto" else float(lr)
         self.loss_scale = 1 / (source.n * self.restorer.units.x_scale**2)
         if self.optimizer_accepts("weight_decay"):

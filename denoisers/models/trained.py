@@ -32,7 +32,7 @@ def optimizer_factory(setting: OptimizerSetting) -> partial[torch.optim.Optimize
         for name in torch.optim.__all__
         if name[0].isupper()
     }
-    if setting.lower() not in known.keys() - {"optimizer"}:
+    if setting.lower() not in known.keys() - {"optimizer", "sparseadam"}:
         raise UserError(
             f"model.optimizer must name a class in torch.optim, such as Adam; got {setting!r}"
         )

@@ -107,3 +107,15 @@ def test_truncated_and_newer_checkpoints_are_refused(model):
     for name, message in (("cut.ckpt", "not a whole"), ("new.ckpt", "newer")):
         with pytest.raises(ValueError, match=message):
             denoisers.load(name)
+
+
+def test_restoring_inside_the_input_folder(command, model):
+    Path("in").mkdir()
+    iio.imwrite("in/a.png", skimage.data.coins())
+    for _ in range(2):
+        assert "restored 1 file " in command(f"apply {model} in in/out --overwrite")
+    assert "PSNR inf" in command(f"apply {model} in/a.png b.png --reference in")
+    Path("in/z.png").write_text("broken")
+    with pytest.raises(SystemExit, match=r"z\.png"):
+        command(f"apply {model} in in --overwrite")
+    assert np.array_equal(iio.imread("in/a.png"), skimage.data.coins())

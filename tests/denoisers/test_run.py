@@ -120,6 +120,10 @@ def test_a_signal_ends_the_run_with_one_line_and_no_result(spawn, stop):
     assert process.returncode == 130 and not Path("run/result.json").exists()
 
 
+def test_max_steps_holds_for_the_spectral_solver(train):
+    assert train("data.n=16 trainer.max_steps=3")["epochs"] == 3
+
+
 def test_a_finished_run_is_never_overwritten(train):
     first = train(TINY, "run")
     with pytest.raises(SystemExit, match="holds the result of another run"):

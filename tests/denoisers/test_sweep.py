@@ -40,7 +40,7 @@ def test_a_changed_data_file_is_not_reused(train):
         train(
             "-m data=files data.path=a.csv data.patch=4 data.stride=1 model.solver=exact", "sweep"
         )
-    assert len(stamps("sweep")) == 2
+    assert len(stamps("sweep")) == table("sweep")["files"].nunique() == 2
 
 
 def test_killed_and_parallel_sweeps_give_the_unbroken_table(train, spawn):

@@ -18,6 +18,7 @@ def test_a_small_pilot_forecasts_the_known_curve(command, pilot, tmp_path):
     answer = json.loads(command("forecast pilot.npy --sigma 0.5 --json --output told"))
     alpha = np.array([point["samples"] for point in answer["curve"]]) / 48
     truth = theory.ridge_risk(pilot, alpha, theory.best_lam(pilot, alpha)).test * pilot.power / 48
+    truth *= 1 + 1 / (48 * alpha)  # the mean is fitted too
     assert alpha.tolist() == [2, 4, 8, 32]
     for point, mse in zip(answer["curve"], truth, strict=True):
         assert point["low"] < mse < point["high"] < 1.15 * point["low"]

@@ -116,3 +116,42 @@ def test_fewer_images_are_a_subset(source, photos):
     few, more = (source(path=photos, images=count) for count in (3, 9))
     assert few.facts()["images"] == 3 and few.samples == 3 * 256
     assert np.array_equal(few.train_patches.frames, more.train_patches.frames[:3])
+
+
+def test_archives_are_paired_by_key_and_channels_must_agree(source):
+    a, b = RNG.random((2, 20, 8))
+    np.savez("clean.npz", a=a, b=b)
+    np.savez("noisy.npz", b=b, a=a)
+    assert torch.equal(*source(path="clean.npz", noisy_path="noisy.npz").test)
+    np.savez("other.npz", a=a, c=b)
+    with pytest.raises(UserError, match="different keys"):
+        source(path="clean.npz", noisy_path="other.npz")
+    np.save("two.npy", RNG.random((6, 2, 8, 8)))
+    np.save("three.npy", RNG.random((6, 3, 8, 8)))
+    assert source(path="two.npy").patch == (2, 8, 8)
+    with pytest.raises(UserError, match="differ in size"):
+        source(path="two.npy", noisy_path="three.npy")
+
+
+def test_links_are_followed_and_our_own_output_is_not_data(train):
+    picture("elsewhere/a.png")
+    picture("in/b.png")
+    Path("in/link").symlink_to(Path("elsewhere").resolve())
+    Path("in/loop").symlink_to(Path("in").resolve())
+    runs = [train("data=files data.path=in model.solver=exact", f"in/run{i}") for i in range(2)]
+    assert runs[0]["identity"] == runs[1]["identity"]
+    assert [run["images"] + run["test_images"] for run in runs] == [2, 2]
+
+
+def test_offsets_and_mixed_units(train, source):
+    wave = np.sin(np.arange(9000) / 7)
+    np.save("large.npy", 2e4 + wave)
+    run = train("data=files data.path=large.npy data.patch=16 model.solver=exact")
+    assert run["theory_risk"] == pytest.approx(run["test_risk"], rel=0.1)
+    np.save("huge.npy", 1e7 + wave)
+    with pytest.raises(UserError, match="subtract the offset"):
+        source(path="huge.npy")
+    picture("a.png")
+    tifffile.imwrite("b.tif", 3000 * RNG.random((24, 24)))
+    with pytest.raises(UserError, match="same units"):
+        source(path="a.png", test_path="b.tif")

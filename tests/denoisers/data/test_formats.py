@@ -39,6 +39,12 @@ def test_one_picture_reads_the_same_in_every_form(mode, name):
             RNG.normal(3000, 2000, (9, 8)).astype(np.float32),
             {"compression": "lzw"},
         ),
+        (
+            "inks.tif",
+            RNG.integers(256, size=(9, 8, 4), dtype=np.uint8),
+            {"photometric": "separated"},
+        ),
+        ("alpha.tif", RNG.integers(256, size=(9, 8, 4), dtype=np.uint8), {"photometric": "rgb"}),
         ("stack.tif", RNG.integers(-900, 900, (5, 9, 8), dtype=np.int16), {}),
         ("planes.tif", RNG.random((3, 9, 8)), {"photometric": "rgb", "planarconfig": "separate"}),
         (
@@ -57,6 +63,7 @@ def test_every_level_survives_reading_and_writing(name, array, options):
     again = (imagecodecs.imread if name.endswith("png") else tifffile.imread)(f"new-{name}")
     assert again.dtype == array.dtype
     assert np.array_equal(again, array)
+    assert np.array_equal(values(f"new-{name}"), values(name))
 
 
 def test_a_jpeg_is_turned_upright():

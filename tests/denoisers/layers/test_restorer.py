@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+import skimage.data
 import torch
 from scipy import ndimage
 
@@ -54,6 +55,31 @@ def test_a_psf_is_centred_as_scipy_centres_it(shape):
     blurred = torch.tensor(ndimage.convolve(image, psf))
     restored = Deblur(torch.tensor(psf), torch.tensor(1e-9))(blurred[None, None])
     assert restored[0, 0, 10:30, 10:30].numpy() == pytest.approx(image[10:30, 10:30], abs=1e-4)
+
+
+@pytest.mark.parametrize("psf", [np.eye(11) / 11, np.ones((1, 11)) / 11])
+def test_motion_blur_from_beyond_the_edges_does_not_ring(psf):
+    scene, view = skimage.data.camera() / 255, np.s_[100:260, 150:330]
+    blurred = ndimage.convolve(scene, psf)[view]
+    restored = Deblur(torch.tensor(psf), torch.tensor(1e-3))(torch.tensor(blurred)[None, None])
+    assert np.std(restored[0, 0].numpy() - scene[view]) < 0.4 * np.std(blurred - scene[view])
+
+
+def test_a_users_network_is_padded_and_keeps_floating_point():
+    class Halving(torch.nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.settings = {}
+            self.register_buffer("calls", torch.zeros((), dtype=torch.long))
+            self.gain = torch.nn.Parameter(torch.ones(()))
+
+        def forward(self, y):
+            return self.gain * y + 0 * torch.nn.functional.interpolate(
+                y[..., ::2, ::2], scale_factor=2
+            )
+
+    image = torch.rand(17, 19)
+    torch.testing.assert_close(Restorer(Halving(), Layout((1, 8, 8), True, 4))(image), image)
 
 
 def test_a_blurred_ramp_does_not_ring():

@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 import torch
+from scipy import ndimage
 
 import denoisers
 from denoisers.layers.moments import Pairs
@@ -71,3 +72,17 @@ def test_a_psf_file_deblurs_photographs(train, photos, solver):
     )
     assert run["test_risk"] == pytest.approx(run["theory_risk"], rel=0.03)
     assert run["image_psnr"] > 31
+
+
+def test_real_blurred_pairs_with_a_gain_and_an_offset(train):
+    rng, psf = np.random.default_rng(0), np.array([4.0, 3, 2, 1]) / 10
+    clean = ndimage.gaussian_filter1d(rng.standard_normal(8000), 1.5)
+    clean -= clean.mean()
+    blurred = 7 + 3 * (ndimage.convolve(clean, psf) + 0.003 * rng.standard_normal(8000))
+    for name, values in {"clean": clean, "blurred": blurred, "psf": psf}.items():
+        np.save(f"{name}.npy", values)
+    run = train(
+        "model=deconv data=files data.path=clean.npy data.noisy_path=blurred.npy "
+        "data.kernel=psf.npy"
+    )
+    assert np.std(denoisers.load(run.folder)(torch.tensor(blurred)).numpy() - clean) < 0.01
