@@ -21,36 +21,45 @@ from sklearn.model_selection import learning_curve
 from timing import CLI, TRAIN, process, timed
 
 from denoisers.fitting import make_model
+from denoisers.presets import build
+
+
+def made(config, device):
+    """The model, for its settings; the data; and the time that reading or drawing that takes."""
+
+    def make():
+        source = build(config["data"], "data", seed=0, device=torch.device(device))
+        return source.pairs("train", source.samples), source.test
+
+    return make_model(config, torch.device(device)), *timed(make, 2)
 
 
 def dense_peer(config, device):
-    """Plain Lightning, timed for 10 epochs and scaled; or scikit-learn. Making the data counts."""
-    model = make_model(config, torch.device(device))
-    making, (y, x) = timed(
-        lambda: (
-            model.inputs((pairs := model.source.pairs("train", model.source.samples)).y),
-            pairs.x,
-        ),
-        1,
-    )
+    """Plain Lightning, timed for 10 epochs and scaled; or scikit-learn, fitted and tested."""
+    model, making, (train, test) = made(config, device)
+    mapping, (y, test_y) = timed(lambda: (model.inputs(train.y), model.inputs(test.y)), 2)
     if not model.exact:
-        test = model.inputs(model.source.test.y[:1024]), model.source.test.x[:1024]
-        seconds = timed(
-            lambda: plain.descend(
-                y, x, lambda layer: (layer(test[0]) - test[1]).square().mean(), model.lr, 10
-            ),
-            2,
-        )[0]
-        return "plain Lightning", making + seconds * model.default_epochs / 10
-    y, x = y.double().cpu().numpy(), x.double().cpu().numpy()
+
+        def risk(layer):
+            return (layer(test_y[:1024]) - test.x[:1024]).square().mean()
+
+        seconds = timed(lambda: plain.descend(y, train.x, risk, model.lr, 10), 2)[0]
+        return "plain Lightning", making + mapping + seconds * model.default_epochs / 10
+    y, x, test_y = (side.double().cpu().numpy() for side in (y, train.x, test_y))
     if model.starts_from_pca:
-        return "scikit-learn PCA", making + timed(lambda: PCA(min(y.shape) // 4).fit(y), 2)[0]
-    peer = RidgeCV(np.geomspace(0.1, 1e4, 10)) if model.lam else Ridge(1e-9)
-    return f"scikit-learn {type(peer).__name__}", making + timed(lambda: peer.fit(y, x), 1)[0]
+        peer = PCA(min(y.shape) // 4)
+        seconds = timed(lambda: peer.inverse_transform(peer.fit(y).transform(test_y)), 2)[0]
+    else:
+        peer = RidgeCV(np.geomspace(0.1, 1e4, 10)) if model.lam else Ridge(1e-9)
+        seconds = timed(lambda: peer.fit(y, x).predict(test_y), 2)[0]
+    return f"scikit-learn {type(peer).__name__}", making + mapping + seconds
 
 
 def network_peer(config, device):
-    return "plain Lightning", networks.baseline_seconds(config, device)
+    """Plain Lightning, and one pass over the test set."""
+    model, making, (_, test) = made(config, device)
+    testing = timed(lambda: model.error_on(test), 1)[0]
+    return "plain Lightning", making + networks.baseline_seconds(config, device, 1) + testing
 
 
 def deconv_peer(config, device):
@@ -67,7 +76,13 @@ def deconv_peer(config, device):
         torch.fft.fft(y).permute(2, 1, 0).contiguous(),
     )
     adjoint = h.mH.resolve_conj()
-    return "torch AMP", making + timed(lambda: h @ (adjoint @ z))[0] * model.default_epochs
+    x = adjoint @ z
+
+    def iteration():
+        following = 0.5 * (adjoint @ (z - h @ x + 0.5 * z) + x)
+        return (following - x).abs().square().mean()
+
+    return "torch AMP", making + timed(iteration)[0] * model.default_epochs
 
 
 def training_cases(photos):
@@ -91,8 +106,8 @@ def training_cases(photos):
             network_peer,
         )
     yield (
-        f"model=dncnn model.steps=200 data.path={photos}",
-        ["model.width=7 data.patch=19", "", "data.patch=113"],
+        f"model=dncnn model.steps=500 data.path={photos}",
+        ["model.width=7 data.patch=19", "", "data.patch=113 model.steps=60"],
         network_peer,
     )
     for solver in ("gd", "exact", "amp"):

@@ -9,7 +9,7 @@ from denoisers.fitting import make_model
 from denoisers.layers import networks
 
 
-def baseline_seconds(config, device):
+def baseline_seconds(config, device, repeats=2):
     """The same network, data, batch size and number of steps."""
     model = make_model(config, torch.device(device))
     ours_, patch = model.restorer.network, model.restorer.layout.patch
@@ -20,7 +20,7 @@ def baseline_seconds(config, device):
     settings = config["model"]
     return timed(
         lambda: plain.minibatches(network, y, x, settings["batch_size"], settings["steps"], device),
-        2,
+        repeats,
     )[0]
 
 

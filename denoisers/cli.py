@@ -1,9 +1,9 @@
 """The `denoisers` command. Each subcommand imports only what it needs."""
 
-import itertools
 import sys
 from contextlib import suppress
 from datetime import datetime
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -40,6 +40,11 @@ def _values(option: str, key: str, text: str, rule: Rule | None = None) -> list[
     return [_value(option, key, part, rule) for part in text.split(",")]
 
 
+def _settings(**given: Any) -> dict[str, Any]:
+    """Options that stand for the `data` keys of the same names."""
+    return {key: _value(key.replace("_", "-"), f"data.{key}", text) for key, text in given.items()}
+
+
 @app.command()
 def theory(
     alpha: Annotated[str, Option(help="N/n; several may be given, as 0.5,1,2.")] = "2",
@@ -61,38 +66,20 @@ def theory(
     as_json: Json = False,
 ) -> None:
     """Print the predicted risks of a setting."""
-    shared = {
-        "sigma": _value("sigma", "data.sigma", sigma),
-        "steps": _value("steps", "", steps, whole(1, MAX_EPOCHS)),
-    }
-    given = (
-        {"beta": beta, "n": n, "exponent": exponent}
-        if delta is None
-        else {"signal_var": signal_var, "ar": ar, "length": length}
-    )
-    shared |= {
-        key: _value(key.replace("_", "-"), f"data.{key}", value) for key, value in given.items()
-    }
-    ratios = (
-        _values("alpha", "data.alpha", alpha)
-        if delta is None
-        else _values("delta", "data.delta", delta)
-    )
-    settings = list(itertools.product(ratios, _values("lam", "model.lam", lam)))
-    rate = _value("lr", "model.lr", lr)
+    common = _settings(sigma=sigma) | {"steps": _value("steps", "", steps, whole(1, MAX_EPOCHS))}
+    penalties = _values("lam", "model.lam", lam)
     with quick_imports("denoisers.analysis.theory_table"):
         from denoisers.analysis.theory_table import as_text, deconvolution, denoising
 
-    entries = [
-        denoising(*setting, lr=rate, **shared)
-        if delta is None
-        else deconvolution(*setting, **shared)
-        for setting in settings
-    ]
-    entries = [
-        entry | {"unbounded": entry["test_risk"] == float("inf")} if as_json else entry
-        for entry in entries
-    ]
+    if delta is None:
+        ratios, rate = _values("alpha", "data.alpha", alpha), _value("lr", "model.lr", lr)
+        predict = partial(denoising, lr=rate, **_settings(beta=beta, n=n, exponent=exponent))
+    else:
+        ratios = _values("delta", "data.delta", delta)
+        predict = partial(deconvolution, **_settings(signal_var=signal_var, ar=ar, length=length))
+    entries = [predict(ratio, penalty, **common) for ratio in ratios for penalty in penalties]
+    for entry in entries if as_json else []:
+        entry["unbounded"] = entry["test_risk"] == float("inf")
     columns = {key: [entry[key] for entry in entries] for key in entries[0]}
     print(to_json(entries[0] if len(entries) == 1 else columns) if as_json else as_text(entries))
 
@@ -142,10 +129,8 @@ def forecast(
         raise UserError("give one of --sigma, --photons and --noisy")
     if settings and not model:
         raise UserError("--set needs --model")
-    given = {"sigma": sigma, "photons": photons, "patch": patch, "axes": axes}
-    data = {
-        key: _value(key, f"data.{key}", value) for key, value in given.items() if value is not None
-    }
+    given = _settings(sigma=sigma, photons=photons, patch=patch, axes=axes)
+    data = {key: value for key, value in given.items() if value is not None}
     data |= {"path": str(path), "noisy_path": noisy and str(noisy)}
     sizes = _values("samples", "", samples, whole(2, 10**11)) if samples else None
     target, seed = _value("target", "", target, number(-200, 200)), _value("seed", "seed", seed)

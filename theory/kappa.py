@@ -45,8 +45,8 @@ def kappa_along(spectrum: Spectrum, samples: float, path: ComplexArray) -> Compl
     """κ at λ = −z along a finely spaced path in the upper half-plane."""
     # Far above the axis κ is nearly −z, and continuing from there keeps to the right branch.
     far = 4 * (abs(path[0]) + upper_bound(spectrum, samples))
-    halvings = int(np.log2(far / path[0].imag)) + 2
-    approach = path[0].real + 1j * np.geomspace(far, path[0].imag, halvings)
+    stages = int(np.log(far / path[0].imag) / np.log(4)) + 2
+    approach = path[0].real + 1j * np.geomspace(far, path[0].imag, stages)
     current = -approach[0]
     for z in approach:
         current = _newton(spectrum, samples, -z, current, 1e-2)

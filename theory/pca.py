@@ -32,7 +32,7 @@ def subspace_pca(spectrum: Spectrum, alpha: float, rank: float, sigma: float) ->
 
         if count >= available or surplus(top - 28) <= 0:
             return 0.0
-        return float(np.exp(brentq(surplus, top - 28, top, xtol=1e-7)))
+        return float(np.exp(brentq(surplus, top - 28, top, xtol=1e-6)))
 
     # In a gap of the spectrum the count is flat; bracketing it finds the middle of the gap.
     kept = min(rank, available)

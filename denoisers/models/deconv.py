@@ -9,7 +9,7 @@ from torch import Tensor, nn
 import theory
 from denoisers.data.source import Source
 from denoisers.errors import UserError
-from denoisers.layers.amp import Amp
+from denoisers.layers.amp import Amp, batch_major
 from denoisers.layers.deconv import CircularDeconv
 from denoisers.layers.moments import Pairs
 from denoisers.layers.penalty_error import PenaltyError
@@ -90,15 +90,18 @@ class Deconv(Denoiser):
     def _start_amp(self) -> None:
         ny, nx = self.problem.kernel.shape[:2]
         a = float(theory.shrinkage(ny / nx, float(self.start)))
-        observed, self._targets = (self.grid.transform(side) for side in Pairs.join(self.sets))
-        response = Response(self.problem.kernel, self.grid)
-        self.amp = Amp(response, observed, self.start.new_full((len(observed),), a))
+        observed, self._targets = (
+            batch_major(self.grid.transform(side)) for side in Pairs.join(self.sets)
+        )
+        # Iterations are quickest on the full response, for as long as that is not too large.
+        response = Response(self.problem.kernel, self.grid, coarse=ny * nx * len(observed) > 2**26)
+        self.amp = Amp(response, observed, a)
         # The error falls by a²/δ an iteration; this many leave a part in a million of it.
         rate = min(a * a * nx / ny, 0.98)
         self.default_epochs = max(20, int(-28 / torch.tensor(rate, device="cpu").log()))
 
     def _by_frequency(self, residual: Tensor) -> Tensor:
-        squares = residual.abs().square().mean(1) / len(residual)
+        squares = (residual.real.square() + residual.imag.square()).mean(1) / len(residual)
         return torch.stack(
             [part.mean(1) for part in squares.split([len(s.y) for s in self.sets], 1)]
         )

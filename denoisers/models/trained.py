@@ -20,7 +20,7 @@ from denoisers.models.selection import BestWeights
 
 OptimizerSetting = str | Callable[..., torch.optim.Optimizer]
 _VALIDATION_SHARE = 0.1
-_EARLY_STEPS = {1, 2, 4, 6, 8, 12, 16, 24, 32, 48, 64, 128}
+_EARLY_STEPS = {2, 4, 6, 8, 12, 16, 24, 32, 48, 64, 128}
 _MEASURED_VALUES = 2**19  # of the validation set, and of the part on which training error is read
 
 
@@ -82,8 +82,8 @@ class Trained(Denoiser):
 
     def training_step(self, position: int) -> Tensor | None:
         step = self.current_epoch * self.epoch_steps + position
-        # Little data is overfitted within a few steps, so the first ones are validated densely.
-        if step in _EARLY_STEPS:
+        # Little data is overfitted within a few passes, long before the first epoch ends.
+        if step == 1 or (step in _EARLY_STEPS and step >= self.batches.per_pass):
             self._validate(step)
         rows, share = self.batches[step], self.trainer.world_size
         y, x = self.fitted.y.index_select(0, rows), self.fitted.x.index_select(0, rows)
