@@ -20,7 +20,9 @@ from theory.spectrum import Array
 
 ENDLESS = 1e12
 _BLENDED_FOLDS, _MEASURED_FOLDS, _MEASURED_DRAWS, _REPLICATES = 5, 12, 6, 1000
-_DOUBT = 0.1  # of the gap between the blend's two ends: the size of its second-order error
+# The blend's second-order error, as a share of the gap between its ends. These are the largest
+# shares seen on the benchmark's data sets, for the error itself and for the gain.
+_LEVEL_DOUBT, _GAIN_DOUBT = 0.14, 0.07
 
 
 @dataclass(frozen=True)
@@ -99,12 +101,12 @@ def extrapolate(pilot: Pilot, sizes: Array) -> Estimate:
     blend = resampled(inside) * (1 + (np.sqrt(ratio) - 1) * (blended - 1) / (2 * blended - 1)) ** 2
     fading = np.minimum(share * sizes[0] / sizes, 1)
     decibels = 10 * (np.log10(blend[:, :-1]) + fading * np.log10(resampled(anchor) / blend[:, -1:]))
-    doubt = _DOUBT * 10 * np.log10(ratio[0, :-1]) * (1 - fading)
+    gap = 10 * np.log10(ratio[0, :-1]) * (1 - fading)
     widening = stdtrit(number - 1, 0.95) * np.sqrt(number / (number - 1))
 
     def interval(values: Array, doubt: Array) -> Array:
         half = widening * np.hypot(values[1:].std(0), doubt)
         return np.stack([values[0], values[0] - half, values[0] + half])
 
-    gain = interval(decibels[:, :1] - decibels, doubt - doubt[0])
-    return Estimate(10 ** (interval(decibels, doubt) / 10), gain)
+    gain = interval(decibels[:, :1] - decibels, _GAIN_DOUBT * (gap - gap[0]))
+    return Estimate(10 ** (interval(decibels, _LEVEL_DOUBT * gap) / 10), gain)
