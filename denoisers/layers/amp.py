@@ -15,13 +15,13 @@ class Amp(nn.Module):
     """z ← y − Hx + (a/δ)z, then x ← a(Hᴴz + x), on spectra (frequency, channel, batch).
 
     At finite size a singular value can stray far enough past the Marchenko-Pastur edge to make
-    its frequency diverge. A frequency whose steps grow is damped, which keeps the fixed point.
+    its frequency swing or diverge. Such a frequency is damped, which keeps the fixed point.
     """
 
     x: Tensor
     z: Tensor
     pace: Tensor
-    last_step: Tensor
+    last_change: Tensor
 
     def __init__(self, response: Response, observed: Tensor, shrinkage: float) -> None:
         super().__init__()
@@ -31,14 +31,19 @@ class Amp(nn.Module):
         self.register_buffer("x", observed.new_zeros(len(observed), observed.shape[2], nx).mT)
         self.register_buffer("z", torch.zeros_like(observed))
         self.register_buffer("pace", observed.real.new_ones(len(observed), 1, 1))
-        self.register_buffer("last_step", torch.full_like(self.pace, torch.inf))
+        self.register_buffer("last_change", torch.zeros_like(self.x))
 
     def step(self) -> None:
         z = (self.observed - self.response.forward(self.x)).add_(self.z, alpha=self.a / self.delta)
         change = self.response.forward(z, adjoint=True).mul_(self.a).add_(self.x, alpha=self.a - 1)
-        size = torch.view_as_real(change).square().sum((1, 2, 3))[:, None, None]
-        slowed = torch.where(size > self.last_step, 0.95 * self.pace, self.pace)
-        self.pace, self.last_step = slowed.clamp(min=0.5), size
+        now, before = torch.view_as_real(change), torch.view_as_real(self.last_change)
+        along, size = ((side * before).sum((1, 2, 3))[:, None, None] for side in (now, before))
+        # Within the bulk a step is a/√δ times the last in size; only a stray reverses by as much.
+        stray = along < -0.9 * self.a / self.delta**0.5 * size
+        self.pace, self.last_change = (
+            torch.where(stray, 0.95 * self.pace, self.pace).clamp(min=0.5),
+            change,
+        )
         pace = self.pace[..., None]
-        torch.view_as_real(self.x).addcmul_(torch.view_as_real(change), pace)
+        torch.view_as_real(self.x).addcmul_(now, pace)
         torch.view_as_real(self.z).lerp_(torch.view_as_real(z), pace)
