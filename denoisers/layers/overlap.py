@@ -26,6 +26,15 @@ def _reflected(images: Tensor, patch: Patch, size: Sequence[int]) -> Tensor:
     return reflection(reflection(images, -2, 1 - patch[1], size[0]), -1, 1 - patch[2], size[1])
 
 
+def _window(patch: Patch, like: Tensor) -> Tensor:
+    """Weights (h, w) that sum to one. A patch's middle sees most around it, and counts most."""
+    down, across = (
+        (torch.pi * (torch.arange(side, device=like.device).to(like.dtype) + 0.5) / side).sin() ** 2
+        for side in patch[1:]
+    )
+    return down.outer(across) / (down.sum() * across.sum())
+
+
 def patch_steps(patch: Patch) -> tuple[int, ...]:
     return tuple(max(1, side // 4) for side in patch[1:])
 
@@ -38,11 +47,12 @@ def average_patches(restore: Callable[[Tensor], Tensor], images: Tensor, patch: 
     columns = functional.unfold(_reflected(images, patch, size), sides, stride=steps)
     rows = columns.mT.flatten(0, 1)
     restored = torch.cat([restore(part) for part in rows.split(4096)]).view(columns.mT.shape).mT
+    weights = _window(patch, images).expand(patch).reshape(1, -1, 1)
     total, count = (
         functional.fold(values, size, sides, stride=steps)[
             ..., sides[0] - 1 : sides[0] - 1 + height, sides[1] - 1 : sides[1] - 1 + width
         ]
-        for values in (restored, torch.ones_like(restored[:1]))
+        for values in (restored * weights, weights.expand(1, -1, restored.shape[2]))
     )
     return total / count
 
@@ -52,13 +62,14 @@ class SlidingAffine:
 
     def __init__(self, affine: Affine, patch: Patch) -> None:
         channels, h, w = self.patch = patch
-        weight = affine.weight.view(*patch, *patch)
+        window = _window(patch, affine.weight)
+        weight = affine.weight.view(*patch, *patch) * window[..., None, None, None]
         kernel = weight.new_zeros(channels, channels, 2 * h - 1, 2 * w - 1)
         for row, column in product(range(h), range(w)):
             top, left = h - 1 - row, w - 1 - column
             kernel[..., top : top + h, left : left + w] += weight[:, row, column]
-        self.convolve = CircularConv(kernel / (h * w))
-        self.bias = affine.bias.view(patch).mean((1, 2), keepdim=True)
+        self.convolve = CircularConv(kernel)
+        self.bias = (affine.bias.view(patch) * window).sum((1, 2), keepdim=True)
 
     def __call__(self, images: Tensor) -> Tensor:
         height, width = images.shape[-2:]

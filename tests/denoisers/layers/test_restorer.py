@@ -23,10 +23,13 @@ def test_sliding_affine_is_the_mean_over_every_patch(patch):
     image = torch.rand(channels, 1 if h == 1 else 9, 11, dtype=torch.float64)
     padded = torch.tensor(np.pad(image, [(0, 0), (h - 1, h - 1), (w - 1, w - 1)], "symmetric"))
     total = torch.zeros_like(padded)
+    taper = np.outer(*(np.sin(np.pi * (np.arange(side) + 0.5) / side) ** 2 for side in (h, w)))
     for top in range(padded.shape[1] - h + 1):
         for left in range(padded.shape[2] - w + 1):
             window = (slice(None), slice(top, top + h), slice(left, left + w))
-            total[window] += affine(padded[window].flatten()).view(patch) / (h * w)
+            total[window] += affine(padded[window].flatten()).view(patch) * torch.tensor(
+                taper / taper.sum()
+            )
     expected = total[:, h - 1 : h - 1 + image.shape[1], w - 1 : w - 1 + image.shape[2]]
     torch.testing.assert_close(Restorer(affine, Layout(patch, cut=True))(image), expected)
 
