@@ -1,6 +1,7 @@
 """The `denoisers` command. Each subcommand imports only what it needs."""
 
 import sys
+from collections.abc import Callable
 from contextlib import suppress
 from datetime import datetime
 from functools import partial
@@ -71,6 +72,7 @@ def theory(
     with quick_imports("denoisers.analysis.theory_table"):
         from denoisers.analysis.theory_table import as_text, deconvolution, denoising
 
+    predict: Callable[..., dict[str, Any]]
     if delta is None:
         ratios, rate = _values("alpha", "data.alpha", alpha), _value("lr", "model.lr", lr)
         predict = partial(denoising, lr=rate, **_settings(beta=beta, n=n, exponent=exponent))
