@@ -1,5 +1,6 @@
 """Deconvolution: ridge, exact, by AMP or with λ learned; or with any prior, by VAMP."""
 
+from math import prod
 from typing import Annotated, Any
 
 import torch
@@ -7,6 +8,7 @@ from torch import Tensor
 
 from denoisers.data.source import Source
 from denoisers.layers.restorer import Restorer
+from denoisers.models import flops
 from denoisers.models.deconv_solvers import AmpSolver, ExactSolver, PenaltyLearner
 from denoisers.models.denoiser import Denoiser, Loop, Measurement
 from denoisers.models.training import UNSET
@@ -24,6 +26,7 @@ from denoisers.settings import (
 )
 
 RIDGE_SOLVERS = {"gd": PenaltyLearner, "exact": ExactSolver, "amp": AmpSolver}
+_REAL_PER_COMPLEX = 4  # FLOPs, in a matrix product
 _PRIOR = pattern("sparse, soft_threshold, learned or a checkpoint", ".+")
 
 
@@ -91,6 +94,14 @@ class Deconv(Denoiser):
 
     def export(self) -> Restorer:
         return self.solver.restorer()
+
+    def flops(self, epochs: int) -> float:
+        """At each frequency: one factorisation, and the response and its adjoint in each epoch."""
+        problem = self.solver.problem
+        few, many = sorted(problem.kernel.shape[:2])
+        factoring = flops.of_least_squares(many, few, 0) * (not isinstance(self.solver, AmpSolver))
+        applying = 4 * few * many * len(problem.train.y) * epochs
+        return _REAL_PER_COMPLEX * prod(self.solver.grid.size) * (factoring + applying)
 
     def outcome(self) -> tuple[Measurement, dict[str, Any]]:
         measured = self.measure()

@@ -107,5 +107,9 @@ class Denoiser(LightningModule, ABC):
         """The errors of those weights, and facts for the result, which name the weights."""
         return self.measure(), {"weights": "last epoch"}
 
+    def flops(self, epochs: int) -> float | None:
+        """The arithmetic of the training so far, as `models.flops` counts it; None if unknown."""
+        return None
+
     def error_by_frequency(self) -> Tensor | None:
         return None

@@ -3,7 +3,7 @@
 import copy
 from collections.abc import Callable
 from functools import cached_property
-from math import ceil
+from math import ceil, prod
 from typing import Any, ClassVar
 
 import torch
@@ -16,6 +16,7 @@ from denoisers.data.stream import seed_globally
 from denoisers.errors import UserError
 from denoisers.layers.restorer import Restorer
 from denoisers.linalg.moments import Pairs
+from denoisers.models import flops
 from denoisers.models.best_weights import BestWeights
 from denoisers.models.denoiser import Denoiser, Loop, Measurement
 from denoisers.models.losses import choose_loss, weighted
@@ -227,6 +228,23 @@ class GradientDenoiser(Denoiser):
         )
         facts |= {"weights": weights, "validation_samples": self.source.samples - self.samples}
         return measured, facts
+
+    @property
+    def batch_rows(self) -> float:
+        """The mean number of samples in a batch."""
+        return self.samples / self.per_pass
+
+    def forward_flops(self) -> float:
+        """Of one sample of a batch."""
+        training = self.training
+        row = torch.zeros(1, prod(self.crop or [self.source.n]), device=self.source.device)
+        self.eval()
+        count = flops.of_forward(lambda: self.restore_batch(row.to(self.dtype)))
+        self.train(training)
+        return count
+
+    def flops(self, epochs: int) -> float:
+        return flops.of_descent(self.forward_flops(), self.steps_done * self.batch_rows)
 
     def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
         checkpoint |= {"steps_done": self.steps_done, "schedule_steps": self.schedule.steps}

@@ -16,6 +16,7 @@ from denoisers.linalg.gains import GainSolver
 from denoisers.linalg.gram import linear
 from denoisers.linalg.moments import Pairs
 from denoisers.linalg.ridge import eigenbasis_bytes
+from denoisers.models import flops
 from denoisers.models.denoiser import Loop, Measurement
 from denoisers.models.direct_solver import DirectSolver
 from denoisers.models.estimators import Descent, LinearFit, SureFit, Uncovered
@@ -182,12 +183,19 @@ class Linear(MatrixDenoiser):
         measured, facts = super().outcome()
         facts |= {"lam": self.lam, "interpolates_at": self._interpolates_at}
         if self.exact:
-            facts |= {"lr": None, "steps": None, "weights": "closed form"}
+            facts |= {"lr": None, "steps": 1, "weights": "closed form"}
         if self.closed_form:
             norm = self.basis.squared_norm(self.solver.h, self.solver.f)
             objective = measured.train + (self.lam + self.optimizer.penalty) * norm
             facts["objective"] = float(objective) / self.source.n
         return measured, facts
+
+    def flops(self, epochs: int) -> float:
+        outputs, inputs = self.matrix().shape
+        solves = self.exact or self.starts_from_pca
+        solving = flops.of_least_squares(self.samples, inputs, outputs) * solves
+        features = 2 * self.samples * inputs * outputs * (self.features is not None)
+        return features + solving + (0 if self.exact else super().flops(epochs))
 
     def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
         super().on_save_checkpoint(checkpoint)

@@ -88,6 +88,9 @@ class MatrixDenoiser(GradientDenoiser):
         *_, weight = (p for name, p in self.restorer.named_parameters() if name.endswith("weight"))
         return weight
 
+    def forward_flops(self) -> float:
+        return 2 * self.matrix().numel()
+
     def batch(self, number: int) -> Any:
         return number if self.solves_epochs else super().batch(number)
 

@@ -93,6 +93,12 @@ class Network(GradientDenoiser):
         pairs = self.cropped(self.crops, number)
         return pairs._replace(x=self.source.fresh_targets(pairs.x, number))
 
+    @property
+    def batch_rows(self) -> float:
+        if self.crops is None:
+            return super().batch_rows
+        return self.settings.batch_size or self.samples
+
     def cropped(self, crops: Crops, number: int) -> Pairs:
         """A batch of fresh crops, before any noise is added to its targets."""
         count = self.settings.batch_size or self.samples

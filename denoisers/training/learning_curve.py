@@ -11,6 +11,7 @@ from torch import Tensor
 from denoisers.data.least_squares import LeastSquares
 from denoisers.data.source import Source
 from denoisers.linalg.device import pick_device
+from denoisers.models import flops
 from denoisers.models.estimators import Descent, LinearFit
 from denoisers.prediction import prediction_for
 from denoisers.settings import (
@@ -140,6 +141,10 @@ def _point(
         steps = _stopping_step(problem, lr, max_steps, oracle=name == "oracle_stop")
         fit, h = LinearFit(problem, 0.0, Descent(lr, steps, steps)), basis.descend(lr, steps)
     error, prediction = float(problem.test_error(f)(h, f)), prediction_for(fit, source, 1)
+    n, descent = source.n, fit.descent
+    spent = flops.of_least_squares(problem.samples, n, n)
+    if descent:
+        spent = flops.of_descent(2 * n**2, descent.steps * problem.samples)
     return {
         "test_risk": error / source.variance,
         "train_risk": float(basis.train_error(h, f)) / source.variance,
@@ -149,6 +154,8 @@ def _point(
         "optimal_risk": prediction.baselines.get("optimal"),
         "test_mse": error / source.n,
         "lam": fit.lam,
-        "steps": fit.descent and fit.descent.steps,
+        "parameters": n * (n + 1),
+        "steps": descent.steps if descent else 1,
+        "flops": spent,
         "interpolates_at": source.n if name == "ridge" and problem.can_peak(lam) else None,
     }

@@ -55,6 +55,12 @@ def risks(model: Any, prediction: Any, epochs: int) -> dict[str, Any]:
     return result | facts | source.facts()
 
 
+def costs(model: Any, restorer: Restorer, epochs: int) -> dict[str, Any]:
+    """The fitted weights or, for a model that holds them as constants, those that it trained."""
+    counts = (sum(each.numel() for each in part.parameters()) for part in (restorer, model))
+    return {"parameters": next(filter(None, counts), 0), "flops": model.flops(epochs)}
+
+
 @torch.no_grad()
 def on_whole_images(restorer: Restorer, source: Source) -> float | None:
     """The mean of the test images' PSNRs."""

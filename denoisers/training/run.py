@@ -28,7 +28,7 @@ from denoisers.training import trainer as lightning_trainer
 from denoisers.training.interference import loop_of
 from denoisers.training.options import TrainerOptions
 from denoisers.training.output import Output
-from denoisers.training.result import on_whole_images, provenance, risks
+from denoisers.training.result import costs, on_whole_images, provenance, risks
 
 
 def train(
@@ -100,7 +100,7 @@ def train(
         result = risks(model, prediction, epochs)
         result["image_psnr"] = on_whole_images(restorer, source) if leader else None
         result |= source.estimates(restorer) if leader else {}
-        result["parameters"] = sum(p.numel() for p in restorer.parameters()) or None
+        result |= costs(model, restorer, epochs)
         result["precision"] = lightning_trainer.precision_of(options, model)
         result |= record | provenance(device, started)
         fitted = FittedModel(restorer, source.typical_sigma, result, history.rows)
