@@ -7,7 +7,7 @@ from matplotlib.figure import Figure
 from numpy.typing import NDArray
 
 from denoisers.noise.measurement import MeasuredNoise
-from denoisers.report.run_figures import ShownFigure
+from denoisers.report.style import ShownFigure
 
 _SHOWN_SIDES = {1: 2048, 2: 512}
 

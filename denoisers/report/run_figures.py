@@ -1,6 +1,5 @@
 """One run's figures."""
 
-from io import BytesIO
 from typing import Any
 
 import numpy as np
@@ -8,6 +7,7 @@ from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from numpy.typing import NDArray
 
+from denoisers.report.style import ShownFigure
 from theory.spectrum import Array
 
 _LINES: dict[str, dict[str, Any]] = {
@@ -19,14 +19,6 @@ _LINES: dict[str, dict[str, Any]] = {
     "linear": {"label": "tuned linear", "color": "C4", "linestyle": "--"},
     "optimal": {"label": "optimum", "color": "C2", "linestyle": ":"},
 }
-
-
-class ShownFigure(Figure):
-    """A figure that a notebook shows by itself, with no pyplot and so no global state."""
-
-    def _repr_png_(self) -> bytes:
-        self.savefig(buffer := BytesIO(), format="png")
-        return buffer.getvalue()
 
 
 def curves(rows: list[dict[str, float]], method: str) -> Figure:

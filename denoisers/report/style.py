@@ -1,0 +1,115 @@
+"""The look of every figure: one column wide, and readable without colour.
+
+A panel is drawn 4.4 inches wide in 10-point type, which a paper's column makes about 8 points.
+"""
+
+from io import BytesIO
+from typing import Any, Literal
+
+import numpy as np
+from matplotlib import colormaps, rc_context
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
+from numpy.typing import ArrayLike
+
+WIDTH, HEIGHT = 4.4, 2.9  # of a panel, in inches
+THEORY: dict[str, Any] = {"linewidth": 1.1}
+FITTED: dict[str, Any] = {"linewidth": 1.6, "linestyle": (0, (3, 2))}
+OPTIMUM: dict[str, Any] = {"linewidth": 1.2, "linestyle": ":"}
+_COLOURS = ["#0072b2", "#d55e00", "#009e73", "#000000", "#cc79a7", "#e69f00"]  # Okabe and Ito's
+_MARKERS = "os^Dv<>Ph"
+_LETTERS_PER_INCH, _HANDLE_LETTERS, _LEGEND_ROW = 14.0, 5, 0.19
+
+
+class ShownFigure(Figure):
+    """A figure that a notebook shows by itself, with no pyplot and so no global state."""
+
+    def _repr_png_(self) -> bytes:
+        self.savefig(buffer := BytesIO(), format="png")
+        return buffer.getvalue()
+
+
+def panels(count: int = 1, shared: bool = True) -> tuple[Figure, list[Axes]]:
+    """A figure and its axes: up to three in one column, and more in two."""
+    columns = 1 if count <= 3 else 2
+    rows = -(-count // columns)
+    figure = ShownFigure(figsize=(WIDTH * columns, HEIGHT * rows), dpi=150, layout="constrained")
+    grid = list(figure.subplots(rows, columns, sharex=shared, sharey=shared, squeeze=False).flat)
+    for axes in grid:
+        axes.spines[["top", "right"]].set_visible(False)
+        axes.tick_params(labelbottom=True, labelleft=True)
+    for spare in grid[count:]:
+        spare.remove()
+    return figure, grid[:count]
+
+
+def series(index: int, count: int = 1) -> dict[str, Any]:
+    """The colour and marker of one of `count` series. The marker alone tells it from the others."""
+    few = count <= len(_COLOURS)
+    colour = _COLOURS[index % len(_COLOURS)] if few else colormaps["viridis"](0.85 * index / count)
+    return {
+        "color": colour,
+        "marker": _MARKERS[index % len(_MARKERS)],
+        "markersize": 4.5,
+        "markerfacecolor": "white" if index % 2 else colour,
+    }
+
+
+def legend(figure: Figure, handles: dict[str, Any]) -> None:
+    """Puts it above the panels, where it covers nothing, and makes the figure taller for it."""
+    width, height = figure.get_size_inches()
+
+    def letters(columns: int) -> int:
+        parts = np.array_split([len(label) for label in handles], columns)
+        return sum(part.max() + _HANDLE_LETTERS for part in parts)
+
+    fitting = [c for c in range(1, len(handles) + 1) if letters(c) <= width * _LETTERS_PER_INCH]
+    rows = -(-len(handles) // max(fitting, default=1))
+    lines = rows + sum(label.count("\n") for label in handles)
+    figure.set_size_inches(width, height + _LEGEND_ROW * lines)
+    figure.legend(
+        list(handles.values()),
+        list(handles),
+        loc="outside upper center",
+        ncols=min((c for c in fitting if c * rows >= len(handles)), default=1),
+        frameon=False,
+        fontsize=9,
+        columnspacing=1.0,
+        handlelength=1.7,
+        handletextpad=0.5,
+        labelspacing=0.35,
+    )
+
+
+def number(value: float, digits: int = 3) -> str:
+    """Short text, with a power of ten where plain digits would be long."""
+    if value == 0 or 1e-3 <= abs(value) < 1e5:
+        return f"{float(f'{value:.{digits}g}') if value % 1 else value:g}"
+    mantissa, power = f"{value:.{digits - 1}e}".split("e")
+    raised = str(int(power)).translate(str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹"))
+    return f"{float(mantissa):g}×10{raised}".removeprefix("1×")
+
+
+def log_scale(axes: Axes, which: Literal["x", "y"], values: ArrayLike) -> None:
+    """Makes an axis logarithmic, with as many plain labels as the span of `values` has room for."""
+    span = np.nanmax(values) / np.nanmin(values)
+    axes.set(**{f"{which}scale": "log"})
+    axis = getattr(axes, f"{which}axis")
+    steps = (1, 1.5, 2, 3, 5, 7) if span < 6 else (1, 2, 5) if span < 100 else (1,)
+    axis.set_major_locator(LogLocator(subs=steps, numticks=7))
+    axis.set_major_formatter(FuncFormatter(lambda value, _: number(value)))
+    axis.set_minor_formatter(NullFormatter())
+
+
+def literal(text: str) -> str:
+    """Text that matplotlib shows as it is: $ would start a formula, and a leading _ hide it."""
+    return text.replace("$", r"\$").lstrip("_")
+
+
+def saved(figure: Figure, suffix: str) -> bytes:
+    """The content of a PNG or PDF file. Publishers refuse matplotlib's usual Type 3 fonts."""
+    with rc_context({"pdf.fonttype": 42}):
+        figure.savefig(content := BytesIO(), format=suffix)
+    figure.set_layout_engine("none")  # laying out again would take as long as drawing
+    return content.getvalue()
