@@ -5,14 +5,12 @@ After Louart and Couillet. With E over the pool, each pair has its own weight w 
     Q = (E[w·yyᵀ] + λ)⁻¹       δ = yᵀQy/N              W̄ = E[w·xyᵀ]·Q
     A = Q·E[w²ε·yyᵀ]·Q/N       ε = ‖W̄y − x‖² + yᵀAy
 
-<<<<<<< HEAD
 The power of any noise on the training targets is added to ε inside A.
-=======
+
 A finite pool is itself a sample, and its own overfitting would be counted on top. So a training set
 is taken as a share p of the pool, drawn without replacement, which is a true sample of the data.
 Then 1/w is the larger root of u² − (1 + δ)u + pδ, A gains a factor 1 − p, and the pool's errors are
 replaced by leave-one-out ones, through each pair's leverage h = pwδ.
->>>>>>> 3b3a5ec (Remove the pool's own overfitting from the per-sample equivalent)
 """
 
 from dataclasses import dataclass
