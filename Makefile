@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 LOWEST := .venv/lowest
 
-.PHONY: run test lowest
+.PHONY: run test lowest installs
 
 run: .venv/installed
 	$(BIN)/python train.py model=linear data.alpha=2
@@ -16,7 +16,11 @@ test: .venv/installed
 
 # Installs the lower bounds in pyproject.toml and tries the commands. Torch is taken from .venv.
 lowest: .venv/installed
-	$(BIN)/python tests/lower_bounds.py $(LOWEST)
+	$(BIN)/python tests/installs.py lowest $(LOWEST)
+
+# Installs the last commit as a wheel and from a git URL, each in a new venv, and tries the commands.
+installs: .venv/installed
+	env -u PYTHONPATH $(BIN)/python tests/installs.py wheel git
 
 .venv/installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
