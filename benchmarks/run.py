@@ -21,6 +21,7 @@ GROUPS = {
     "sweeps": "sweeps:main device",
     "parts": "parts:main device",
     "released": "released:main released photos only",
+    "theory": "theory_command:main only",
     "theory-cost": "training_theory:cost",
     "agreement": "accuracy:agreement device",
     "training-theory": "training_theory:accuracy device",

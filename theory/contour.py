@@ -43,8 +43,11 @@ class Contour:
         up, up_step = _ray(left, apex, finest[0])
         down, down_step = _ray(right, apex, finest[1])
         z = np.concatenate([up, down[::-1]])
-        left_half, right_half = (kappa_along(spectrum, samples, ray[::-1]) for ray in (up, down))
-        kappa = np.concatenate([left_half[::-1], right_half])
+        # Both rays are followed down from the apex together. The shorter one waits at its end.
+        places = np.array([[len(up)], [len(down)]]) - 1 - np.arange(max(len(up), len(down)))
+        rays = np.stack([up[places[0].clip(0)], down[places[1].clip(0)]])
+        left_half, right_half = kappa_along(spectrum, samples, rays)
+        kappa = np.concatenate([left_half[len(up) - 1 :: -1], right_half[: len(down)]])
         weight = np.concatenate([up_step, -down_step[::-1]]) / (2j * np.pi)
         return cls(z, weight, kappa, 1 / (spectrum.variance + kappa[:, None]))
 
@@ -67,12 +70,16 @@ class DoubleIntegral:
         left = first.resolvent * first.weight[:, None] * (c * spectrum.count)
         right = second.resolvent * second.weight[:, None]
         spread = first.inverse * spectrum.variance**2 * spectrum.count / samples
-        same = left @ right.T / (1 - spread @ second.inverse.T)
-        mirrored = left @ right.conj().T / (1 - spread @ second.inverse.conj().T)
-        plus, minus = same + mirrored, same - mirrored
-        self._matrix = 2 * np.block([[plus.real, -minus.imag], [-plus.imag, -minus.real]])
+        # The second contour's upper half, then its mirror image. Fresh memory costs as much as the
+        # arithmetic here, so the two arrays are worked on in place.
+        kernel = np.stack([right, right.conj()]) @ (2 * left.T)
+        slack = np.stack([second.inverse, second.inverse.conj()]) @ -spread.T
+        slack += 1
+        same, mirrored = np.divide(kernel, slack, out=slack)
+        np.add(same, mirrored, out=kernel[0])
+        np.subtract(same, mirrored, out=kernel[1])
+        self._matrix = kernel.view(float).reshape(2 * len(right), -1)
+        kernel[1] *= 1j
 
     def __call__(self, f: ComplexArray, g: ComplexArray) -> Array:
-        return np.einsum(
-            "ti,ti->t", np.hstack([f.real, f.imag]) @ self._matrix, np.hstack([g.real, g.imag])
-        )
+        return np.vecdot(f.conj().view(float) @ self._matrix.T, np.hstack([g.real, g.imag]))

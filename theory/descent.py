@@ -115,7 +115,7 @@ def least_step(curve: Callable[[Array], Array], horizon: int) -> tuple[int, floa
     """The minimum of a smooth curve over steps 0 … `horizon`, on ever finer geometric grids."""
     low, high = 0, horizon
     while True:
-        steps = np.unique(np.geomspace(low + 1, high + 1, 128).round()) - 1
+        steps = np.unique(np.geomspace(low + 1, high + 1, 48).round()) - 1
         values = curve(steps)
         best = int(np.argmin(values))
         if len(steps) > high - low:

@@ -14,15 +14,16 @@ _POINTS_AT_ONCE = 12  # of a path: near enough to each other to start from the s
 
 def _newton(spectrum: Spectrum, samples: Any, lam: Any, kappa: Any, tolerance: float) -> Any:
     e, count = spectrum.variance, spectrum.count
+    total = e * count
     for _ in range(200):
         inverse = 1 / (e + np.asarray(kappa)[..., None])
-        weighted = e * inverse * inverse
+        squared = inverse * inverse
         # Newton's step, arranged so that nothing cancels as λ → 0.
-        slope = 1 - weighted @ (e * count) / samples
-        following = (lam + kappa**2 * (weighted @ count) / samples) / slope
+        slope = 1 - squared @ (e * total) / samples
+        following = (lam + kappa**2 * (squared @ total) / samples) / slope
         # Near α = 1 the slope is small, and rounding limits how well κ can be known.
         reachable = tolerance + 1e-14 / np.abs(slope)
-        if np.all(np.abs(following - kappa) <= reachable * np.abs(following)):
+        if (np.abs(following - kappa) <= reachable * np.abs(following)).all():
             return following
         kappa = following
     raise NoPrediction("the fixed point for the effective penalty κ did not converge")
@@ -45,10 +46,11 @@ def overlap(spectrum: Spectrum, samples: ArrayLike, kappas: Array) -> Array:
     return (e / (e + np.asarray(kappas)[..., None])) ** 2 @ spectrum.count / np.asarray(samples)
 
 
-def kappa_at(spectrum: Spectrum, samples: float, z: Any) -> Any:
+def kappa_at(spectrum: Spectrum, samples: Any, z: Any) -> Any:
     """κ at λ = −z, for a point or an array of points in the upper half-plane."""
     # Far above the axis κ is nearly −z, and continuing from there keeps to the right branch.
-    height, lowest = 4 * (np.max(np.abs(z)) + upper_bound(spectrum, samples)), np.min(z.imag)
+    height = 4 * (np.max(np.abs(z)) + upper_bound(spectrum, np.min(samples)))
+    lowest = np.min(z.imag)
     values = -(z.real + 1j * height)
     while height > lowest:
         stage = z.real + 1j * np.maximum(z.imag, height)
@@ -56,13 +58,13 @@ def kappa_at(spectrum: Spectrum, samples: float, z: Any) -> Any:
     return _newton(spectrum, samples, -z, values, 1e-8)
 
 
-def kappa_along(spectrum: Spectrum, samples: float, path: ComplexArray) -> ComplexArray:
-    """κ at λ = −z along a finely spaced path in the upper half-plane."""
-    parts = [kappa_at(spectrum, samples, path[:1])]
-    for start in range(0, len(path), _POINTS_AT_ONCE):
-        z = path[start : start + _POINTS_AT_ONCE]
-        parts.append(_newton(spectrum, samples, -z, np.full_like(z, parts[-1][-1]), 1e-8))
-    return np.concatenate(parts[1:])
+def kappa_along(spectrum: Spectrum, samples: float, paths: ComplexArray) -> ComplexArray:
+    """κ at λ = −z along finely spaced paths in the upper half-plane, one to a row."""
+    parts = [kappa_at(spectrum, samples, paths[:, :1])]
+    for start in range(0, paths.shape[1], _POINTS_AT_ONCE):
+        z = paths[:, start : start + _POINTS_AT_ONCE]
+        parts.append(_newton(spectrum, samples, -z, parts[-1][:, -1:], 1e-8))
+    return np.hstack(parts[1:])
 
 
 def upper_bound(spectrum: Spectrum, samples: float) -> float:
@@ -89,13 +91,13 @@ def top_eigenvalue(spectrum: Spectrum, samples: float) -> float:
     return float(edge * (spectrum.count @ (e / (e + edge)) / samples - 1))
 
 
-def count_above(spectrum: Spectrum, samples: float, level: float) -> float:
+def count_above(spectrum: Spectrum, samples: Array, level: Array) -> Array:
     """How many sample eigenvalues exceed `level` > 0: the phase of E log det(S − z)."""
     z = level * (1 + 1e-10j)
     k = kappa_at(spectrum, samples, z)
     log_determinant = (
-        spectrum.count @ np.log(spectrum.variance + k)
+        np.log(spectrum.variance + k[..., None]) @ spectrum.count
         + (spectrum.rank - samples) * (np.log(-z) - np.log(k))
         - samples * z / k
     )
-    return float(spectrum.rank + log_determinant.imag / np.pi)
+    return spectrum.rank + log_determinant.imag / np.pi

@@ -5,12 +5,12 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
-from scipy.optimize import brentq
+from numpy.typing import ArrayLike, NDArray
+from scipy.optimize.elementwise import find_root
 
 from theory.contour import Contour
 from theory.kappa import count_above, upper_bound
-from theory.spectrum import Array, Spectrum, checked_number
+from theory.spectrum import Array, Spectrum, checked, checked_number
 
 
 @dataclass(frozen=True)
@@ -45,22 +45,29 @@ def subspace_pca(spectrum: Spectrum, alpha: float, rank: float, sigma: float) ->
         >>> round(subspace_pca(Spectrum.of_subspace(4, 0.5), 2, 0.25, 0.5).threshold, 1)
         0.6
     """
-    samples = checked_number("alpha", alpha, strict=True) * spectrum.dimension
-    available = min(samples, spectrum.rank)
-    top = np.log(2 * upper_bound(spectrum, samples))
+    return subspace_pcas(spectrum, [checked_number("alpha", alpha, strict=True)], rank, sigma)[0]
 
-    def level(count: float) -> float:
-        def surplus(log_level: float) -> float:
-            return count_above(spectrum, samples, np.exp(log_level)) - count
 
-        if count >= available or surplus(top - 28) <= 0:
-            return 0.0
-        return float(np.exp(brentq(surplus, top - 28, top, xtol=1e-6)))
-
+def subspace_pcas(
+    spectrum: Spectrum, alphas: ArrayLike, rank: float, sigma: float
+) -> list[PcaStart]:
+    """`subspace_pca` for each of `alphas`, in little more time than one takes."""
     # In a gap of the spectrum the count is flat; bracketing it finds the middle of the gap.
-    kept = min(rank, available)
-    threshold = (level(kept * (1 - 1e-5)) + level(kept * (1 + 1e-5))) / 2
-    return PcaStart(threshold, lambda z: np.full_like(z, 1 / (1 + sigma**2)))
+    sides = np.array([1 - 1e-5, 1 + 1e-5])
+    samples = np.outer(checked("alpha", alphas, strict=True), [spectrum.dimension] * 2)
+    available = np.minimum(samples, spectrum.rank)
+    counts = np.minimum(rank, available) * sides
+    top = np.log([[2 * upper_bound(spectrum, size)] * 2 for size in samples[:, 0]])
+
+    def surplus(log_level: Array, size: Array, count: Array) -> Array:
+        return count_above(spectrum, size, np.exp(log_level)) - count
+
+    levels, sought = np.zeros_like(samples), counts < available
+    bracket, given = (top[sought] - 28, top[sought]), (samples[sought], counts[sought])
+    found = find_root(surplus, bracket, args=given, tolerances={"xatol": 1e-6})
+    levels[sought] = np.where(found.success, np.exp(found.x), 0)  # else it is below the bracket
+    gain = 1 / (1 + sigma**2)
+    return [PcaStart(level, lambda z: np.full_like(z, gain)) for level in levels.mean(1).tolist()]
 
 
 def spiked_pca(alpha: float, sigma: float) -> PcaStart:

@@ -4,11 +4,13 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.optimize import minimize_scalar
+from scipy.optimize.elementwise import find_minimum
 
 from theory.kappa import kappa, overlap
 from theory.optimal import optimal_risk
 from theory.spectrum import Array, Spectrum, checked
+
+_EIGENVALUES_AT_ONCE = 2**10  # over all α, each with a whole grid of penalties
 
 
 @dataclass(frozen=True)
@@ -70,17 +72,18 @@ def best_lam(spectrum: Spectrum, alpha: ArrayLike) -> Array:
         >>> round(float(best_lam(Spectrum.of_subspace(4, 0.5), 2)), 2)
         0.16
     """
+    ratios = checked("alpha", alpha, strict=True)
+    grid = np.append(0.0, spectrum.variance.max() * np.geomspace(1e-12, 1e8, 81))
 
-    def search(ratio: float) -> float:
-        grid = np.append(0.0, spectrum.variance.max() * np.geomspace(1e-12, 1e8, 81))
-        best = int(np.argmin(ridge_risk(spectrum, ratio, grid).test))
-        if best in (0, len(grid) - 1):
-            return float(grid[best])
-        return minimize_scalar(
-            lambda lam: float(ridge_risk(spectrum, ratio, lam).test),
-            bounds=(grid[best - 1], grid[best + 1]),
-            method="bounded",
-            options={"xatol": 1e-6 * grid[best]},
-        ).x
+    def risk(lam: Array, ratio: Array) -> Array:
+        return ridge_risk(spectrum, ratio, lam).test
 
-    return np.vectorize(search, otypes=[float])(alpha)
+    def search(some: Array) -> Array:
+        best = risk(grid, some[:, None]).argmin(1)
+        bracket = grid[best.clip(1, len(grid) - 2) + np.array([[-1], [0], [1]])]
+        found = find_minimum(risk, tuple(bracket), args=(some,), tolerances={"xrtol": 1e-6})
+        return np.where(found.success & (best > 0) & (best < len(grid) - 1), found.x, grid[best])
+
+    step = max(_EIGENVALUES_AT_ONCE // len(spectrum.variance), 1)
+    parts = np.split(ratios.ravel(), range(step, ratios.size, step))
+    return np.concatenate(list(map(search, parts))).reshape(ratios.shape)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
+from itertools import product
 from typing import Annotated, Any
 
 from typer import Context, Option
@@ -62,7 +63,7 @@ def theory(
         from denoisers.cli.theory_table import Training, as_text, deconvolution, denoising
         from theory import SCHEDULES, NoPrediction
 
-    predict: Callable[..., dict[str, Any]]
+    predict: Callable[..., list[dict[str, Any]]]
     if delta is None:
         ratios, rate = values("alpha", alpha, number(1e-6, 1e7)), value("lr", lr, RATE)
         training = Training(
@@ -93,7 +94,7 @@ def theory(
             length=value("length", length, whole(1, 2**20)),
         )
     try:
-        entries = [predict(ratio, penalty, **common) for ratio in ratios for penalty in penalties]
+        entries = predict(list(product(ratios, penalties)), **common)
     except NoPrediction as reason:
         raise UserError(str(reason)) from None
     for entry in entries if as_json else []:

@@ -8,6 +8,8 @@ import numpy as np
 
 import theory
 from denoisers.errors import UserError
+from theory.pca import subspace_pcas
+from theory.spectrum import Array
 
 Entry = dict[str, Any]
 _MOST_STEPS = 10**7  # a plan holds a rate for each step
@@ -26,8 +28,7 @@ class Training:
 
 
 def denoising(
-    alpha: float,
-    lam: float | str,
+    settings: list[tuple[float, float | str]],
     sigma: float,
     beta: float,
     n: int,
@@ -36,51 +37,56 @@ def denoising(
     steps: int | None,
     training: Training | None,
     target_sigma: float | None = None,
-) -> Entry:
-    """The subspace model or, with an `exponent`, n variances that follow a power law."""
+) -> list[Entry]:
+    """Each (α, λ) on the subspace model or, with an `exponent`, n variances in a power law."""
+    alpha = np.array([ratio for ratio, _ in settings])
     if exponent is None:
         spectrum = theory.Spectrum.of_subspace(beta, sigma)
-        start = theory.subspace_pca(spectrum, alpha, 1 / beta, sigma)
+        starts = subspace_pcas(spectrum, alpha, 1 / beta, sigma)
     else:
         spectrum = theory.Spectrum.of_power_law(n, exponent, sigma)
-        start = theory.spiked_pca(alpha, sigma)
+        starts = [theory.spiked_pca(ratio, sigma) for ratio in alpha]
     spectrum = spectrum.with_noisy_targets(target_sigma or 0)
-    best = float(theory.best_lam(spectrum, alpha))
-    penalty = best if lam == "auto" else float(lam)
-    ridge = theory.ridge_risk(spectrum, alpha, penalty)
-    entry = {
+    best = theory.best_lam(spectrum, alpha)
+    lam = np.array([best[i] if given == "auto" else given for i, (_, given) in enumerate(settings)])
+    ridge = theory.ridge_risk(spectrum, alpha, lam)
+    columns: Entry = {
         "alpha": alpha,
-        "lam": penalty,
+        "lam": lam.astype(float),
         "test_risk": ridge.test,
         "train_risk": ridge.train,
         "bias": ridge.bias,
         "variance": ridge.variance,
-        "cavity_factor": theory.cavity_factor(spectrum, alpha, penalty),
-        "optimal_risk": theory.optimal_risk(spectrum),
+        "cavity_factor": theory.cavity_factor(spectrum, alpha, lam),
+        "optimal_risk": [theory.optimal_risk(spectrum)] * len(alpha),
         "best_lam": best,
         "best_lam_risk": theory.ridge_risk(spectrum, alpha, best).test,
-        "pca_risk": theory.pca_risk(spectrum, alpha, start),
+        "pca_risk": [theory.pca_risk(spectrum, *each) for each in zip(alpha, starts, strict=True)],
     }
     if target_sigma is not None:
-        entry |= _without_clean_data(spectrum, alpha, penalty, sigma)
+        columns |= _without_clean_data(spectrum, alpha, lam, sigma)
     if exponent is None and sigma > 0 and not target_sigma:
-        saddle = theory.cgmt(alpha, beta, sigma, penalty)
-        entry |= {"cgmt_value": saddle.value, "cgmt_test_risk": saddle.test_risk}
-    if training is None:
-        entry |= _plain_descent(spectrum, alpha, penalty, start, lr, steps)
-    else:
-        entry |= _training_advice(spectrum, alpha, penalty, start, lr, sigma, n, training)
-    return {key: np.asarray(value).tolist() for key, value in entry.items()}
+        saddle = theory.cgmt(alpha, beta, sigma, lam)
+        columns |= {"cgmt_value": saddle.value, "cgmt_test_risk": saddle.test_risk}
+    entries = []
+    for index, point in enumerate(zip(alpha.tolist(), lam.tolist(), starts, strict=True)):
+        entry = {key: column[index] for key, column in columns.items()}
+        if training is None:
+            entry |= _plain_descent(spectrum, *point, lr, steps)
+        else:
+            entry |= _training_advice(spectrum, *point, lr, sigma, n, training)
+        entries.append({key: np.asarray(value).tolist() for key, value in entry.items()})
+    return entries
 
 
-def _without_clean_data(spectrum: theory.Spectrum, alpha: float, lam: float, sigma: float) -> Entry:
+def _without_clean_data(spectrum: theory.Spectrum, alpha: Array, lam: Array, sigma: float) -> Entry:
     """What clean targets are worth, and what one noisy copy gives with no target at all."""
-    clean = spectrum.with_noisy_targets(0)
+    clean, points = spectrum.with_noisy_targets(0), zip(alpha, lam, strict=True)
     return {
         "clean_targets_risk": theory.ridge_risk(clean, alpha, theory.best_lam(clean, alpha)).test,
         "noisy_pairs_per_clean_pair": theory.clean_pair_worth(spectrum, alpha),
-        "sure_risk": theory.sure_risk(clean, alpha, sigma, lam),
-        "shrinkage_risk": theory.shrinkage_risk(clean, alpha, sigma),
+        "sure_risk": [theory.sure_risk(clean, ratio, sigma, penalty) for ratio, penalty in points],
+        "shrinkage_risk": [theory.shrinkage_risk(clean, ratio, sigma) for ratio in alpha],
     }
 
 
@@ -152,7 +158,12 @@ def _training_advice(
     }
 
 
-def deconvolution(
+def deconvolution(settings: list[tuple[float, float | str]], **common: Any) -> list[Entry]:
+    """An entry for each (δ, λ)."""
+    return [_deconvolution(delta, lam, **common) for delta, lam in settings]
+
+
+def _deconvolution(
     delta: float,
     lam: float | str,
     sigma: float,

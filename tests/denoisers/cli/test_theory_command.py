@@ -1,3 +1,4 @@
+import itertools
 import json
 import subprocess
 import sys
@@ -85,3 +86,12 @@ def test_torch_is_not_imported():
     )
     done = subprocess.run([sys.executable, "-c", program], capture_output=True, check=True)
     assert "best_lr" in json.loads(done.stdout)
+
+
+@pytest.mark.parametrize("options", ["--target-sigma 0.4", "--exponent 1.5 --n 40", "--beta 1"])
+def test_an_alpha_gives_the_same_among_others_as_alone(command, options):
+    together = json.loads(command(f"theory --alpha 0.2,1.3,60 --lam 0.01,auto {options} --json"))
+    for index, (alpha, lam) in enumerate(itertools.product((0.2, 1.3, 60), (0.01, "auto"))):
+        alone = json.loads(command(f"theory --alpha {alpha} --lam {lam} {options} --json"))
+        del alone["best_stop"]  # where the curve is flat, rounding chooses it
+        assert {key: together[key][index] for key in alone} == pytest.approx(alone, rel=1e-5)
