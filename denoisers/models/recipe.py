@@ -82,7 +82,9 @@ class Recipe:
 
     def rate(self, steps: float) -> float:
         """Longer runs and wider networks want a lower one."""
-        return 0.0156 * min(1400 / steps, 1) ** 0.5 * min(16 / self.width, 1) ** 0.3
+        narrowness = min(16 / self.width, 1)
+        haste = min(max(640 / steps, 1), 2) ** narrowness
+        return 0.0156 * min(1400 / steps, 1) ** 0.5 * narrowness**0.3 * haste
 
 
 def work_in(seconds: float, device: torch.device) -> float:

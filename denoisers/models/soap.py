@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 
 _COVARIANCE_DECAY = 0.95
+_LARGEST_SPIKE = 3.0  # times the usual size of a gradient
 _EARLY_STEPS = 16  # the covariances change quickly at first
 
 
@@ -79,6 +80,7 @@ def _direction(gradients: Tensor, state: dict[str, Any], group: dict[str, Any]) 
         state["covariances"] = [gradients.new_zeros(count, size, size) for size in sizes]
         state["bases"] = []
     step = state["step"] = state["step"] + 1
+    gradients = _without_spikes(gradients, state["square"])
     if step <= _EARLY_STEPS or step % 2 == 0:
         for axis, covariance in enumerate(state["covariances"], 1):
             rows = gradients.movedim(axis, 1).reshape(*covariance.shape[:2], -1)
@@ -96,6 +98,13 @@ def _direction(gradients: Tensor, state: dict[str, Any], group: dict[str, Any]) 
     # Just after the bases turn, the squares are out of date, and the ratio can be huge.
     ratio = nesterov.mul_((state["square"] + 1e-24).rsqrt_()).clamp_(-1, 1)
     return _rotate(ratio, [basis.mT for basis in state["bases"]])
+
+
+def _without_spikes(gradients: Tensor, squares: Tensor) -> Tensor:
+    """One spike would swell the `squares`, and so stall training for hundreds of steps."""
+    rows = gradients.reshape(len(gradients), -1)
+    allowed = _LARGEST_SPIKE * squares.view_as(rows).sum(1, True).sqrt() / rows.norm(2, 1, True)
+    return (rows * torch.where(allowed > 0, allowed, 1).clamp_(max=1)).view_as(gradients)
 
 
 def _rotate(stack: Tensor, bases: list[Tensor]) -> Tensor:

@@ -67,3 +67,13 @@ def test_a_zero_gradient_leaves_only_the_weight_decay(shape):
     weight.grad = torch.zeros(shape)
     Soap([weight], lr=0.1, weight_decay=0.5).step()
     torch.testing.assert_close(weight, torch.full(shape, 0.95))
+
+
+def test_one_huge_gradient_does_not_stall_it():
+    weight = torch.zeros(3)
+    optimizer = Soap([weight], lr=0.01)
+    for step in range(120):
+        weight.grad = torch.full((3,), 1e6 if step == 20 else 1.0)
+        before = weight.clone()
+        optimizer.step()
+    assert (weight - before).norm() > 0.008
