@@ -1,7 +1,7 @@
 """Small blocks of the data in the cosine basis, where the flat ones show the noise alone."""
 
 from dataclasses import dataclass
-from functools import cache, reduce
+from functools import cache, cached_property, reduce
 from math import prod
 from typing import Any, Self
 
@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 Array = NDArray[Any]
 MOST_BLOCKS, LEAST_BLOCKS = 2**14, 16
+COARSE = 0.25  # up to this share of the highest frequency, even flat blocks hold some signal
 _SIDES = {1: 32, 2: 8, 3: 4}  # by the number of spatial axes
 _LEAST_VALUES = 16
 # A block is flat if its activity is within this factor of the quietest tenth's. Half of all blocks
@@ -30,6 +31,19 @@ def cosines(side: int) -> Array:
 def frequencies(shape: tuple[int, ...]) -> Array:
     """The index of each coefficient along each axis, as (axes, coefficients)."""
     return np.indices(shape).reshape(len(shape), -1)
+
+
+@cache
+def radius(shape: tuple[int, ...]) -> Array:
+    """Each coefficient's frequency, as a share of the highest along an axis."""
+    return np.linalg.norm(frequencies(shape) / np.array(shape)[:, None], axis=0)
+
+
+@cache
+def _bands(shape: tuple[int, ...]) -> Array:
+    """Columns that pick the coarser half but for the mean, its upper part, and the finer half."""
+    fine = 2 * frequencies(shape).sum(0) > sum(shape) - len(shape)
+    return 1.0 * np.stack([~fine & (radius(shape) > 0), ~fine & (radius(shape) > COARSE), fine], 1)
 
 
 @cache
@@ -104,7 +118,16 @@ class Blocks:
     @property
     def fine(self) -> Array:
         """Which coefficients are the finer half, where a signal is weakest."""
-        return 2 * frequencies(self.shape).sum(0) > sum(self.shape) - len(self.shape)
+        return _bands(self.shape)[:, 2] > 0
+
+    @cached_property
+    def _flat_power(self) -> tuple[Array, int]:
+        """The mean power of flat blocks in each of the `_bands`, and how many values are fine."""
+        bands = _bands(self.shape)
+        power = self.power @ bands
+        chosen = power[flat(power[:, 0])]
+        sizes = bands.sum(0) * len(chosen)
+        return chosen.sum(0) / sizes.clip(1), int(sizes[2])
 
     def white_variance(self) -> tuple[float, float]:
         """The variance of white noise, and the relative standard error of that.
@@ -113,8 +136,10 @@ class Blocks:
         noise makes independent (after Ponomarenko et al., 2007). A hot pixel raises both, so its
         block is passed over.
         """
-        coarse = ~self.fine
-        coarse[0] = False
-        chosen = flat(self.power @ coarse)
-        values = self.fine.sum() * chosen.sum()
-        return float((self.power @ self.fine)[chosen].sum() / values), float(2 / values) ** 0.5
+        power, values = self._flat_power
+        return float(power[2]), (2 / values) ** 0.5
+
+    def coarseness(self) -> float:
+        """Middle over fine frequencies in flat blocks: about 1 in white noise, more in texture."""
+        _, middle, fine = self._flat_power[0]
+        return max(float(middle / max(fine, 1e-300)), 1.0)

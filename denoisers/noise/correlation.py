@@ -7,14 +7,13 @@ from functools import cache, reduce
 
 import numpy as np
 
-from denoisers.noise.blocks import Array, Blocks, cosines, flat, frequencies
+from denoisers.noise.blocks import COARSE, Array, Blocks, cosines, flat, frequencies, radius
 
 Taps = tuple[tuple[float, ...], ...]  # five for each axis, whose squares add up to 1
 WHITE = (0.0, 0.0, 1.0, 0.0, 0.0)
 # Less correlation than this cannot be told from texture. It takes more in a signal, which has no
 # second axis to help, and where a typical block has this many times the detail of the noise.
 _LEAST, _LEAST_IF_DOUBTFUL, _TEXTURED = 0.12, 0.3, 1.5
-_COARSE = 0.25  # up to this share of the highest frequency, even flat blocks hold some signal
 _MODEL_ERROR = 0.05
 _WEAK = 0.2  # frequencies with less than this share of the mean power hardly matter to a denoiser
 
@@ -52,19 +51,15 @@ def _flat_spectrum(blocks: Blocks) -> tuple[Array, float]:
     return spectrum.clip(1e-30), float(2 / count) ** 0.5
 
 
-def _radius(shape: tuple[int, ...]) -> Array:
-    return np.linalg.norm(frequencies(shape) / np.array(shape)[:, None], axis=0)
-
-
 def excess(blocks: Blocks, taps: Taps) -> float:
     """The detail in a typical block, as a multiple of what noise of variance 1 would give it."""
-    used = _radius(blocks.shape) > _COARSE
+    used = radius(blocks.shape) > COARSE
     return float(np.median(blocks.power @ used) / (_spectrum(np.array(taps), blocks.shape) @ used))
 
 
 def coloured_variance(blocks: Blocks, taps: Taps) -> tuple[float, float]:
     """The variance of noise with these taps, and the relative standard error of that."""
-    (spectrum, error), used = _flat_spectrum(blocks), _radius(blocks.shape) > _COARSE
+    (spectrum, error), used = _flat_spectrum(blocks), radius(blocks.shape) > COARSE
     expected = _spectrum(np.array(taps), blocks.shape)[used]
     spread = np.linalg.norm(expected) / expected.sum()
     return float(spectrum[used].sum() / expected.sum()), float(error * spread)
@@ -77,14 +72,14 @@ def fit_correlation(blocks: Blocks) -> tuple[float, Taps] | None:
     of the frequency.
     """
     shape, (spectrum, error) = blocks.shape, _flat_spectrum(blocks)
-    radius = _radius(shape)
-    fine, middle = spectrum[blocks.fine], spectrum[~blocks.fine & (radius > _COARSE)]
+    radii = radius(shape)
+    fine, middle = spectrum[blocks.fine], spectrum[~blocks.fine & (radii > COARSE)]
     if len(middle) == 0 or middle.mean() < fine.mean() * (1.15 + 3 * error / len(middle) ** 0.5):
         return None
     from scipy.optimize import least_squares
 
     level = spectrum[1:].mean()
-    signal = (radius[1:].min() / radius[1:]) ** np.array([[2.0], [4.0]])
+    signal = (radii[1:].min() / radii[1:]) ** np.array([[2.0], [4.0]])
 
     def taps_of(values: Array) -> Array:
         taps = np.array([(far, near, 1, near, far) for near, far in values[3:].reshape(-1, 2)])

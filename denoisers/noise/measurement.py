@@ -22,6 +22,7 @@ _MOST_BINS, _BLOCKS_IN_BIN = 24, 48
 _CLIPPED_BIN = 0.02  # this share of clipped values lowers a variance by 4%
 _MILDLY_CLIPPED = 0.2
 _MODEL_ERROR = 0.04
+_SMOOTH = 1.1  # bins of pure noise differ this much in their coarseness
 _LEAST_RISE = 1.3  # of the variance from dark to bright; texture alone can give less
 # A clean picture's flattest parts have a grain too, but it is faint and explains little of the
 # rest. These bounds were chosen on 60 photographs, with and without noise.
@@ -125,10 +126,11 @@ def measure(blocks: Blocks, may_correlate: bool = True) -> MeasuredNoise:
     def refit(variance_of: Callable[[Blocks], tuple[float, float]]) -> Blocks:
         """Blocks are compared in units of the line so far, or the darker would seem the flatter."""
         nonlocal gain, offset, variances
-        found = [variance_of(each.divided_by(expected(each.brightness))) for each in bins]
-        ratios, errors = np.array(found).clip(1e-30).T
-        variances = ratios * expected(brightness)
-        gain, offset = _line(brightness, variances, errors + _MODEL_ERROR)
+        even = [each.divided_by(expected(each.brightness)) for each in bins] if gain else bins
+        ratios, errors = np.array(list(map(variance_of, even))).clip(1e-30).T
+        texture = _texture(even) if variance_of is Blocks.white_variance else np.ones(len(bins))
+        variances = ratios * (expected(brightness) if gain else 1) / texture
+        gain, offset = _line(brightness, variances, errors + _MODEL_ERROR + np.log(texture) / 2)
         return usable.divided_by(expected(usable.brightness))
 
     levelled = refit(Blocks.white_variance)
@@ -148,6 +150,15 @@ def measure(blocks: Blocks, may_correlate: bool = True) -> MeasuredNoise:
     allowed = _MOST_EXCESS_IF_FAINT if sigma < _FAINT * span else allowed
     is_clean = bool(excess(levelled, taps) > allowed * level)
     return MeasuredNoise(sigma, gain, offset, taps, is_clean, curve)
+
+
+def _texture(bins: list[Blocks]) -> Array:
+    """About how many times texture raises each bin's variance, beyond the smoothest bins'.
+
+    Without this, a picture whose bright parts are rough would seem to have Poisson noise.
+    """
+    coarseness = np.array([each.coarseness() for each in bins])
+    return (coarseness / (_SMOOTH * np.sort(coarseness)[len(bins) // 8])).clip(1)
 
 
 def _unclipped(bins: list[Blocks], which: Array, variance: float) -> Iterator[Blocks]:

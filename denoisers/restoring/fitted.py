@@ -19,8 +19,8 @@ from denoisers.layers.restorer import Restorer
 from denoisers.layers.unet import UNet
 from denoisers.noise.measurement import MeasuredNoise
 from denoisers.report.summary import summary
-from denoisers.restoring.levelling import on_levelled, restore_noisy
-from denoisers.restoring.noise_level import measure_sigma, restore_at
+from denoisers.restoring.levelling import Levelled, on_levelled, restore_noisy
+from denoisers.restoring.noise_level import measure_frame, restore_at, white_level
 from denoisers.restoring.quality import require_within_span
 from denoisers.restoring.stored_network import stored
 from denoisers.settings import AUTO, DEVIATION, NULL
@@ -170,33 +170,40 @@ class FittedModel(Restorer):
             if sigma not in (None, "auto", self.sigma):
                 raise UserError("`sigma` has no effect: this model was not trained on white noise")
             return super().forward(y).to(frames.device)
-        if isinstance(self.network, UNet):
-            return self._at_own_levels(y, sigma).to(frames.device)
-        spread = self._spread
-        if not (self.layout.cut and (sigma == "auto" or (sigma is None and self.measures))):
-            level = self.sigma if sigma is None or isinstance(sigma, str) else sigma
-            return restore_at(self, y, level, self.sigma, spread).to(frames.device)
-        self.levels_used = [self._rounded(measure_sigma(frame)) for frame in y]
-        if len(levels := set(self.levels_used)) == 1:
-            return restore_at(self, y, levels.pop(), self.sigma, spread).to(frames.device)
-        restored = torch.empty_like(y)
-        for level in levels:
-            these = [index for index, used in enumerate(self.levels_used) if used == level]
-            restored[these] = restore_at(self, y[these], level, self.sigma, spread)
-        return restored.to(frames.device)
+        measures = self.layout.cut and (sigma == "auto" or (sigma is None and self.measures))
+        if measures or (isinstance(self.network, UNet) and sigma in (None, "auto")):
+            return self._at_measured_levels(y).to(frames.device)
+        level = self.sigma if sigma is None or isinstance(sigma, str) else sigma
+        return self._at_levels(y, [level] * len(y)).to(frames.device)
 
-    def _at_own_levels(self, y: Tensor, sigma: Sigma) -> Tensor:
-        """For a network that takes the level, which needs no rounding."""
-        assert self.sigma and isinstance(self.network, UNet)
-        if sigma is None or isinstance(sigma, str):
-            levels = self.levels_used = [measure_sigma(frame) or self.sigma for frame in y]
-        else:
-            levels = [sigma]
-        if len(levels) == 1:
-            network = self.network.for_other_noise(levels[0] / self.sigma)
-            return Restorer(network, self.layout, self.units)(y)
-        scales = (y.new_tensor(levels) / self.sigma).view(-1, *[1] * (y.ndim - 1))
-        return super().forward(y / scales) * scales
+    def _at_measured_levels(self, y: Tensor) -> Tensor:
+        """Noise that grows with brightness is levelled first."""
+        noises = list(map(measure_frame, y))
+        self.levels_used = [self._rounded(noise and white_level(noise)) for noise in noises]
+        if not (growing := {at: noise for at, noise in enumerate(noises) if noise and noise.gain}):
+            return self._at_levels(y, self.levels_used)
+        values, scale = y.clone(), torch.ones_like(y)
+        for at, noise in growing.items():
+            levelled = Levelled.of(y[at, None], [noise] * y.shape[1], noise.sigma, trims=False)
+            values[at], scale[at] = levelled.values[0], levelled.scale[0]
+        return y + scale * (self._at_levels(values, self.levels_used) - values)
+
+    def _at_levels(self, y: Tensor, levels: list[float]) -> Tensor:
+        """Each frame for white noise of its own deviation."""
+        assert self.sigma
+        if isinstance(self.network, UNet):
+            if len(set(levels)) == 1:
+                network = self.network.for_other_noise(levels[0] / self.sigma)
+                return Restorer(network, self.layout, self.units)(y)
+            scales = (y.new_tensor(levels) / self.sigma).view(-1, *[1] * (y.ndim - 1))
+            return super().forward(y / scales) * scales
+        if len(set(levels)) == 1:
+            return restore_at(self, y, levels[0], self.sigma, self._spread)
+        restored = torch.empty_like(y)
+        for level in set(levels):
+            these = [index for index, used in enumerate(levels) if used == level]
+            restored[these] = restore_at(self, y[these], level, self.sigma, self._spread)
+        return restored
 
     @property
     def _spread(self) -> float | None:
@@ -207,6 +214,8 @@ class FittedModel(Restorer):
     def _rounded(self, measured: float | None) -> float:
         """To an eighth of an octave, so that frames with like noise go through together."""
         assert self.sigma
+        if isinstance(self.network, UNet):  # which takes each frame's level as an input
+            return measured or self.sigma
         ratio = 1.0 if measured is None else max(measured / self.sigma, 1e-3)
         same = 1 / _SAME_LEVEL < ratio < _SAME_LEVEL
         return self.sigma * (1.0 if same else 2 ** (round(8 * np.log2(ratio)) / 8))

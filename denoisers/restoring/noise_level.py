@@ -1,20 +1,41 @@
-"""Measuring white noise in an input, and using a model at a level that it was not trained at."""
+"""Measuring the noise in an input, and using a model at a level that it was not trained at."""
 
+import numpy as np
 import torch
 from torch import Tensor
 
 from denoisers.layers.restorer import Restorer
 from denoisers.layers.storable import StorableLayer
 from denoisers.noise.blocks import Blocks
+from denoisers.noise.correlation import WHITE
+from denoisers.noise.frames import limits_of
+from denoisers.noise.measurement import MeasuredNoise, measure
 
-_BLOCKS = 2048  # enough for 1%, in under a millisecond
+_BLOCKS = 2048  # enough for 1%
+_COARSEST_TEXTURE = 4.0  # in one frame, only what is coarser than this must be correlated noise
+_COARSE_SHARE = 0.65
 _PROBED_VALUES = 2**15
 
 
-def measure_sigma(frame: Tensor) -> float | None:
-    """The deviation of white noise in (channels, *space), or None if the frame is too small."""
-    blocks = Blocks.of(frame.detach().cpu().numpy(), most=_BLOCKS)
-    return blocks.white_variance()[0] ** 0.5 if blocks.are_enough else None
+def measure_frame(frame: Tensor) -> MeasuredNoise | None:
+    """The noise in (channels, *space), or None if the frame is too small."""
+    planes = frame.detach().cpu().numpy()
+    blocks = Blocks.of(planes, limits_of(planes), _BLOCKS)
+    if not blocks.are_enough:
+        return None
+    noise = measure(blocks, may_correlate=blocks.coarseness() > _COARSEST_TEXTURE)
+    if noise.is_clean:  # a picture's own grain says nothing of gain or correlation
+        sigma = blocks.white_variance()[0] ** 0.5
+        return MeasuredNoise(sigma, 0.0, sigma**2, (WHITE,) * len(noise.taps))
+    return noise
+
+
+def white_level(noise: MeasuredNoise) -> float:
+    """The level to tell a model of white noise.
+
+    Correlated noise is strongest at coarse scales, which is where it is hard to tell from signal.
+    """
+    return noise.sigma * float(np.sum(noise.taps, 1).prod()) ** _COARSE_SHARE
 
 
 def restore_at(

@@ -8,7 +8,7 @@ import torch
 from scipy import ndimage
 
 import denoisers
-from denoisers.restoring.noise_level import measure_sigma
+from denoisers.restoring.noise_level import measure_frame
 
 RNG = np.random.default_rng(0)
 TRAINING = [skimage.data.camera(), skimage.data.astronaut()[..., 1], skimage.data.moon()]
@@ -76,7 +76,15 @@ def test_tracing_is_refused(cnn):
 
 @pytest.mark.parametrize("sigma", [5 / 255, 10 / 255, 25 / 255, 50 / 255])
 def test_white_noise_is_measured(sigma):
-    assert measure_sigma(torch.tensor(noisy(sigma))[None]) == pytest.approx(sigma, rel=0.08)
+    assert measure_frame(torch.tensor(noisy(sigma))[None]).sigma == pytest.approx(sigma, rel=0.08)
+
+
+@pytest.mark.parametrize("name", ["linear", "cnn"])
+def test_a_white_noise_model_copes_with_poisson_noise_on_a_dark_scene(request, name):
+    model, clean = request.getfixturevalue(name), CLEAN**4
+    given = np.random.default_rng(0).poisson(20 * clean) / 20
+    measured, told = (np.var(model(given, s) - clean) for s in (None, np.std(given - clean)))
+    assert measured < 1.1 * told < np.var(given - clean) / 2
 
 
 @pytest.mark.parametrize("name", ["linear", "cnn"])
