@@ -7,6 +7,7 @@ FMD holds raw/FIELD_1.png to raw/FIELD_4.png, and gt/FIELD.png. Time it on a qui
 """
 
 import argparse
+import subprocess
 import sys
 import tempfile
 from functools import partial
@@ -21,7 +22,7 @@ import tifffile
 import torch
 from noise2void import noise2void as train_noise2void
 from scipy import ndimage
-from timing import MODE, header, once, row
+from timing import MODE, Timing, header, once, row
 from unet import SIGMA, fit, noisy_copies, pictures, score
 
 import denoisers
@@ -64,6 +65,8 @@ def estimate(options):
     cases = {
         "Gaussian, 25/255": noisy_copies(cleans, SIGMA),
         "Poisson, 30 photons": [RNG.poisson(30 * x) / 30 for x in cleans],
+        "Gaussian, 25/255, clipped": [y.clip(0, 1) for y in noisy_copies(cleans, SIGMA)],
+        "Poisson, 3 photons": [RNG.poisson(3 * x) / 3 for x in cleans],
         "correlation 0.6": [x + SIGMA * n / n.std() for x, n in zip(cleans, fields, strict=True)],
     }
     header("noise", "estimated PSNR", "true")
@@ -163,18 +166,32 @@ def noise2noise(options):
         row(name, steps, f"{score(run(steps=steps), pictures(options.test), SIGMA):.2f}")
 
 
+def careamics(python, noisy, tests, steps):
+    """Its training time, and a function that gives its restored test pictures in turn."""
+    with tempfile.TemporaryDirectory() as folder:
+        np.save(Path(folder, "train.npy"), noisy)
+        np.savez(Path(folder, "test.npz"), *noisy_copies(tests, SIGMA))
+        command = [python, Path(__file__).with_name("careamics_peer.py"), folder, str(steps)]
+        seconds = float(subprocess.check_output(command, stderr=subprocess.DEVNULL).split()[-1])
+        restored = iter(list(np.load(Path(folder, "restored.npz")).values()))
+    return Timing(seconds, lambda y: next(restored))
+
+
 def noise2void(options):
-    """A plain Noise2Void, and ours in a tenth of its time, on the same noisy pictures."""
+    """Noise2Void, and ours in a tenth of its time, on the same noisy pictures."""
     noisy = [x + SIGMA * RNG.standard_normal(x.shape, np.float32) for x in pictures(options.train)]
     tests, bfloat16 = pictures(options.test), has_bfloat16(torch.device("cpu"))
     fit(noisy=noisy[:4], steps=1)  # imports are no part of either time
-    peer = once(lambda: train_noise2void(noisy, options.peer_steps, bfloat16))
+    if options.careamics:
+        name, peer = "CAREamics", careamics(options.careamics, noisy, tests, options.peer_steps)
+    else:
+        name, peer = "plain", once(lambda: train_noise2void(noisy, options.peer_steps, bfloat16))
     # Measuring the noise and estimating the error count against our tenth.
     left = peer.seconds / 10 - once(lambda: fit(noisy=noisy, time=0.01)).seconds
-    ours = once(lambda: fit(noisy=noisy, time=max(left, 0.5)))
+    ours = once(lambda: fit(noisy=noisy, time=max(0.9 * left, 0.5)))
     header("method", "time", "PSNR")
     row("Noise2Void, published", "", PUBLISHED_NOISE2VOID)
-    row(f"Noise2Void, {options.peer_steps} steps", peer, f"{score(peer.result, tests, SIGMA):.2f}")
+    row(f"{name}, {options.peer_steps} steps", peer, f"{score(peer.result, tests, SIGMA):.2f}")
     row("ours", ours, f"{score(ours.result, tests, SIGMA):.2f}")
 
 
@@ -190,6 +207,7 @@ if __name__ == "__main__":
         parser.add_argument(f"--{name}", type=Path)
     parser.add_argument("--steps", type=int, help="in place of each part's time limit")
     parser.add_argument("--peer-steps", type=int, default=1200)
+    parser.add_argument("--careamics", help="a Python that has it, in place of the plain peer")
     parser.add_argument("--cpu-time", action="store_true", help="for a busy machine")
     arguments = parser.parse_args()
     MODE.cpu_time = arguments.cpu_time

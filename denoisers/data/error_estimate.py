@@ -15,7 +15,7 @@ from denoisers.restoring.quality import psnr
 
 Restore = Callable[[Tensor], Tensor]
 _STEP = 0.1  # of the finite difference, in units of the noise
-_MOST_VALUES = 2**22
+_MOST_VALUES = 2**21
 _PLACEBOS = 12
 
 
@@ -78,11 +78,11 @@ def estimated_errors(
         y, deviation, scale = (
             side.to(stream.device) for side in (each.values, each.deviation, each.scale)
         )
-        noise = drawn_noise(
-            deviation, each.taps[None].to(y), each.trimmed.expand(len(y), -1), stream
-        )
+        taps = None if each.is_white else each.taps[None].to(y)
+        noise = drawn_noise(deviation, taps, each.trimmed.expand(len(y), -1), stream)
         (misfit, followed, passed), before = stein_terms(restore, y, noise), deviation.square()
-        after = misfit + 2 * followed - (noise.square() if each.trimmed.any() else before)
+        variance = noise.square() if each.trimmed.any() else each.variance.to(y)
+        after = misfit + 2 * followed - variance
         if each.repeat is not None:  # this needs no model of the noise
             followed = (y - each.repeat.to(y)).square()
             misfit, before = (restore(y) - each.repeat.to(y)).square(), each.own_share * followed

@@ -11,8 +11,9 @@ from denoisers.data.stream import Stream
 from denoisers.data.survey import Run, Survey
 from denoisers.errors import UserError
 from denoisers.noise.frames import is_shared_by_channels, limits_of
+from denoisers.noise.measurement import CLIPPING_POWER
 from denoisers.restoring.finest_detail import may_be_interpolated, without_finest
-from denoisers.restoring.levelling import Levelled
+from denoisers.restoring.levelling import Levelled, local_mean
 
 
 @dataclass(frozen=True)
@@ -23,6 +24,7 @@ class Exposures:
         name: The file's.
         values, scale: As in `Levelled`.
         deviation: Of the noise in each value. It is 0 where the data is clipped.
+        variance: That of each value, which clipping lowers nearby too.
         taps: The noise's filter, as (channels, axes, taps).
         trimmed: Which channels have lost their finest detail.
         scenes: A number for each frame, which its repeats share; None without repeats.
@@ -34,11 +36,16 @@ class Exposures:
     values: Tensor
     scale: Tensor
     deviation: Tensor
+    variance: Tensor
     taps: Tensor
     trimmed: Tensor
     scenes: list[int] | None = None
     repeat: Tensor | None = None
     own_share: float = 0.5
+
+    @property
+    def is_white(self) -> bool:
+        return bool(self.taps[..., 2].eq(1).all())
 
 
 def drawn_noise(deviation: Tensor, taps: Tensor | None, trimmed: Tensor, stream: Stream) -> Tensor:
@@ -79,14 +86,19 @@ def exposures_of(survey: Survey, repeats: bool) -> list[Exposures]:
 def _levelled(run: Run, sigma: float, trims: bool) -> Exposures:
     y = torch.from_numpy(run.frames)
     levelled, variance = Levelled.of(y, run.noises, sigma, trims), torch.zeros_like(y)
+    left = torch.ones_like(y)
     for at, noise in enumerate(run.noises):
         if not noise.is_clean:
             planes, (low, high) = y[:, at], limits_of(run.frames[:, at])
-            variance[:, at] = noise.variance(planes).clamp(min=0) * (planes > low) * (planes < high)
+            unclipped = ((planes > low) & (planes < high)).float()
+            variance[:, at] = noise.variance(planes).clamp(min=0) * unclipped
+            if not noise.gain and np.isfinite([low, high]).any():
+                left[:, at] = local_mean(unclipped, planes.ndim - 1, 3) ** (CLIPPING_POWER - 1)
     taps = y.new_tensor([noise.taps for noise in run.noises])
     deviation = variance.sqrt() / levelled.scale
     trimmed = torch.tensor([trims and may_be_interpolated(n) for n in run.noises], device="cpu")
-    return Exposures(run.entry.name, levelled.values, levelled.scale, deviation, taps, trimmed)
+    sides = levelled.values, levelled.scale, deviation, deviation.square() * left
+    return Exposures(run.entry.name, *sides, taps, trimmed)
 
 
 def _with_repeats(runs: list[Run], exposures: list[Exposures]) -> list[Exposures]:
@@ -110,9 +122,10 @@ def _with_repeats(runs: list[Run], exposures: list[Exposures]) -> list[Exposures
                     values=values,
                     scale=scale,
                     deviation=each.deviation[places],
+                    variance=each.variance[places],
                     scenes=[repeat.scene for _, _, repeat in kept],
                     repeat=values + change / scale,
-                    own_share=float(np.mean([r.count / (r.count + 1) for _, _, r in kept])),
+                    own_share=float(np.mean([repeat.own_share for _, _, repeat in kept])),
                 )
             )
     if not paired:

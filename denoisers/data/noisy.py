@@ -93,7 +93,7 @@ class NoisyFiles(Source):
             "repeat" if repeats else "noise",
             scale.peak(peak, survey.catalogue),
         )
-        self.is_white = all(each.taps[..., 2].eq(1).all() for each in self.exposures)
+        self.is_white = all(each.is_white for each in self.exposures)
 
         space = choose_patch(survey.catalogue, patch, USUAL_PATCH.read("model.patch", usual_patch))[
             1:

@@ -16,20 +16,27 @@ _NOISE_MARGIN, _SCENE_SHARE = 2.0, 0.02
 
 @dataclass(frozen=True)
 class Repeat:
-    """Another view of a frame: the mean of `count` other exposures of its `scene`."""
+    """Another view of a frame: the mean of other exposures of its `scene`.
+
+    `own_share` is the share of its squared distance to the frame that is the frame's own noise.
+    """
 
     scene: int
     values: Tensor
-    count: int
+    own_share: float
 
 
-def _matched(other: Tensor, frame: Tensor, smooth_other: Tensor, smooth: Tensor) -> Tensor:
-    """`other` at the brightness of `frame`, since lamps flicker and dyes bleach."""
+def _gain(smooth_other: Tensor, smooth: Tensor) -> Tensor:
+    """What brings the other frame to this one's contrast, since lamps flicker and dyes bleach."""
+    space = tuple(range(1, smooth.ndim))
+    ours, theirs = (each.std(space, keepdim=True) for each in (smooth, smooth_other))
+    return (ours / theirs.clamp(min=1e-30)).clamp(0.5, 2)
+
+
+def _matched(other: Tensor, frame: Tensor, gain: Tensor) -> Tensor:
     space = tuple(range(1, frame.ndim))
-    ours, theirs = (each - each.mean(space, keepdim=True) for each in (smooth, smooth_other))
-    gain = ours.std(space, keepdim=True) / theirs.std(space, keepdim=True).clamp(min=1e-30)
     mean, other_mean = (each.mean(space, keepdim=True) for each in (frame, other))
-    return mean + gain.clamp(0.5, 2) * (other - other_mean)
+    return mean + gain * (other - other_mean)
 
 
 def find_repeats(frames: list[Tensor], spreads: list[float]) -> list[Repeat | None]:
@@ -45,15 +52,20 @@ def find_repeats(frames: list[Tensor], spreads: list[float]) -> list[Repeat | No
         if a.shape != b.shape:
             return False
         noise = (spreads[ours] + spreads[theirs]) / (2 * _RADII[axes] + 1) ** axes
-        return bool(
-            (a - _matched(b, a, b, a)).var() < _NOISE_MARGIN * noise + _SCENE_SHARE * a.var()
-        )
+        difference = (a - _matched(b, a, _gain(b, a))).var()
+        return bool(difference < _NOISE_MARGIN * noise + _SCENE_SHARE * a.var())
+
+    def repeat_of(at: int, partners: list[int], scene: int) -> Repeat:
+        gains = {other: _gain(smooth[other], smooth[at]) for other in partners}
+        others = [_matched(frames[other], frames[at], gain) for other, gain in gains.items()]
+        noise = sum(spreads[other] * float(gain.square().mean()) for other, gain in gains.items())
+        own_share = spreads[at] / (spreads[at] + noise / len(partners) ** 2)
+        return Repeat(scene, torch.stack(others).mean(0), own_share)
 
     found, scene = list[Repeat | None](), 0
-    for at, frame in enumerate(frames):
+    for at in range(len(frames)):
         scene += at > 0 and not is_same_scene(at, at - 1)
         nearby = (at + sign * step for step in range(1, _MOST_PARTNERS + 1) for sign in (1, -1))
         near = [other for other in nearby if 0 <= other < len(frames) and is_same_scene(at, other)]
-        others = [_matched(frames[n], frame, smooth[n], smooth[at]) for n in near[:_MOST_PARTNERS]]
-        found.append(Repeat(scene, torch.stack(others).mean(0), len(others)) if others else None)
+        found.append(repeat_of(at, near[:_MOST_PARTNERS], scene) if near else None)
     return found

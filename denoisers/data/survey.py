@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from denoisers.data.catalogue import Catalogue, Data, Entry, Frames
 from denoisers.data.patches import require_one_kind
 from denoisers.errors import UserError
-from denoisers.noise.frames import own_noise, runs_of, settled, usual_noise
+from denoisers.noise.frames import own_noises, runs_of, settled, usual_noise
 from denoisers.noise.measurement import MeasuredNoise
 from denoisers.restoring.quality import require_same_units
 from denoisers.settings import AXES, COLUMNS, NULL
@@ -53,7 +53,7 @@ class Survey:
         require_same_units(catalogue.entries)
         read = list(_sample(catalogue, frames))
         parts = [planes for _, values in read for planes in values.swapaxes(0, 1)]
-        own = list(map(own_noise, parts))
+        own = own_noises(parts)
         usual = usual_noise(parts, own)
         if not usual.sigma and not any(own):
             raise UserError("there is too little data, or it is too flat, to measure its noise")

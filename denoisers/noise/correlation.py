@@ -14,6 +14,7 @@ WHITE = (0.0, 0.0, 1.0, 0.0, 0.0)
 # Less correlation than this cannot be told from texture. It takes more in a signal, which has no
 # second axis to help, and where a typical block has this many times the detail of the noise.
 _LEAST, _LEAST_IF_DOUBTFUL, _TEXTURED = 0.12, 0.3, 1.5
+_GRAIN = 0.14  # in photographs, at fine frequencies over middle ones
 _MODEL_ERROR = 0.05
 _WEAK = 0.2  # frequencies with less than this share of the mean power hardly matter to a denoiser
 
@@ -63,6 +64,17 @@ def coloured_variance(blocks: Blocks, taps: Taps) -> tuple[float, float]:
     expected = _spectrum(np.array(taps), blocks.shape)[used]
     spread = np.linalg.norm(expected) / expected.sum()
     return float(spectrum[used].sum() / expected.sum()), float(error * spread)
+
+
+def grain(blocks: Blocks) -> float:
+    """The share of `white_variance` that is the scene's own, judged by its coarser detail.
+
+    It is only a percent or two, but an estimate of the error is a small difference of variances.
+    """
+    spectrum = _flat_spectrum(blocks)[0]
+    middle = spectrum[~blocks.fine & (radius(blocks.shape) > COARSE)]
+    left = middle.mean() / spectrum[blocks.fine].mean() - 1 if len(middle) else 0
+    return _GRAIN * float(np.clip(left, 0, _TEXTURED - 1))
 
 
 def fit_correlation(blocks: Blocks) -> tuple[float, Taps] | None:

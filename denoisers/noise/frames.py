@@ -10,7 +10,7 @@ from denoisers.noise.blocks import Array, Blocks, block_shape
 from denoisers.noise.measurement import MeasuredNoise, measure
 
 _LEAST_VALUES = 2**14  # smaller frames are measured together with their neighbours
-_POOLED_BLOCKS = 2**17
+_POOLED_BLOCKS, _FIRST_PARTS = 2**17, 12
 _SHARED_BY_CHANNELS = 0.2  # the least correlation that counts
 
 
@@ -21,16 +21,29 @@ def runs_of(shape: tuple[int, ...]) -> list[slice]:
     return [slice(run * count // runs, (run + 1) * count // runs) for run in range(runs)]
 
 
-def own_noise(planes: Array) -> MeasuredNoise | None:
-    """Of (planes, *space); None if there is too little of it to tell."""
+def own_noise(planes: Array, likely: MeasuredNoise | None = None) -> MeasuredNoise | None:
+    """Of (planes, *space); None if there is too little of it to tell.
+
+    Confirming a `likely` noise takes a tenth of the time of measuring one.
+    """
     if planes.size < 2**10 or prod(block_shape(planes.shape[1:])) < 16:
         return None
-    return measure(Blocks.of(planes, limits_of(planes)))
+    blocks = Blocks.of(planes, limits_of(planes))
+    return likely if likely and likely.plainly_is_in(blocks) else measure(blocks)
+
+
+def own_noises(parts: list[Array]) -> list[MeasuredNoise | None]:
+    """That of each part. Of many, a few are measured first, since the rest are likely alike."""
+    likely = None
+    if len(parts) > 2 * _FIRST_PARTS:
+        first = parts[:: len(parts) // _FIRST_PARTS]
+        likely = usual_noise(first, list(map(own_noise, first)))
+    return [own_noise(planes, likely) for planes in parts]
 
 
 def settled(own: MeasuredNoise | None, usual: MeasuredNoise) -> MeasuredNoise:
     """The `usual` noise, which is known more exactly, wherever a part's `own` agrees with it."""
-    return usual if own is None or usual.explains(own) else own
+    return usual if own is None or own is usual or usual.explains(own) else own
 
 
 def usual_noise(parts: list[Array], own: list[MeasuredNoise | None]) -> MeasuredNoise:

@@ -16,11 +16,15 @@ from denoisers.noise.correlation import (
     coloured_variance,
     excess,
     fit_correlation,
+    grain,
 )
 
 _MOST_BINS, _BLOCKS_IN_BIN = 24, 48
 _CLIPPED_BIN = 0.02  # this share of clipped values lowers a variance by 4%
 _MILDLY_CLIPPED = 0.2
+CLIPPING_POWER = (
+    1.6  # a normal value keeps the unclipped share of its variance, to about this power
+)
 _MODEL_ERROR = 0.04
 _SMOOTH = 1.1  # bins of pure noise differ this much in their coarseness
 _LEAST_RISE = 1.3  # of the variance from dark to bright; texture alone can give less
@@ -88,6 +92,17 @@ class MeasuredNoise:
             _AGREEMENT[0] < np.median(half) < _AGREEMENT[1] for half in halves
         )
 
+    def plainly_is_in(self, blocks: Blocks) -> bool:
+        """Whether this is white noise that both the dark and the bright half of `blocks` show."""
+        if self.is_clean or self.correlation or len(blocks) < 2 * _BLOCKS_IN_BIN:
+            return False
+        even = blocks.divided_by(self.variance(blocks.brightness).clip(self.least_variance))
+        is_dark = blocks.brightness.argsort().argsort() < len(blocks) // 2
+        return even.coarseness() < _LEAST_RISE and all(
+            _AGREEMENT[0] < even[half].white_variance()[0] < _AGREEMENT[1]
+            for half in (is_dark, ~is_dark)
+        )
+
     def figures(self) -> dict[str, float]:
         """`sigma`, `gain`, `offset` and `correlation`."""
         return {name: getattr(self, name) for name in ("sigma", "gain", "offset", "correlation")}
@@ -141,7 +156,10 @@ def measure(blocks: Blocks, may_correlate: bool = True) -> MeasuredNoise:
         coloured = fit_correlation(levelled) or (1.0, coloured[1])
     if not gain and len(bins) < len(every_bin):  # the unclipped bins may hold only texture
         levelled = Blocks.join([levelled, *_unclipped(every_bin, shares > allowed, offset)])
-    level, taps = coloured or (levelled.white_variance()[0], white)
+    if gain and not coloured:
+        # Bright parts hold most of the noise, and where photons are few, flat blocks are no sample.
+        levelled = levelled[expected(levelled.brightness) >= expected(brightness).mean() / 2]
+    level, taps = coloured or (levelled.white_variance()[0] * (1 - grain(levelled)), white)
     gain, offset = gain * level, offset * level
     sigma = float(np.mean((gain * blocks.brightness + offset).clip(0))) ** 0.5
     curve = tuple(brightness.tolist()), tuple((variances * level).tolist())
@@ -165,8 +183,7 @@ def _unclipped(bins: list[Blocks], which: Array, variance: float) -> Iterator[Bl
     """Those of `which` bins that are mildly clipped, in units of the `variance` that is left."""
     for each in compress(bins, which):
         if (share := np.median(each.clipped)) < _MILDLY_CLIPPED:
-            # Within 1% of the variance of a normal value of which this share is clipped.
-            yield each.divided_by(np.full(len(each), variance * (1 - share) ** 1.65))
+            yield each.divided_by(np.full(len(each), variance * (1 - share) ** CLIPPING_POWER))
 
 
 def _by_brightness(brightness: Array, count: int) -> list[Array]:

@@ -86,7 +86,7 @@ def restore_noisy(
     runs = []
     for frames in (y[some] for some in runs_of(y.shape)):
         channels = frames.detach().double().cpu().numpy().swapaxes(0, 1)
-        noises = [settled(own_noise(planes), usual) for planes in channels]
+        noises = [settled(own_noise(planes, usual), usual) for planes in channels]
         levelled = Levelled.of(frames, noises, usual.sigma, trims)
         restored = frames + levelled.scale * (
             restore(levelled.values) - levelled.values - levelled.finest_noise
