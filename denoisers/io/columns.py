@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import NDArray
 
-from denoisers.io.numerals import MISSING, NUMBER, parse
+from denoisers.io.numerals import MISSING, NUMBER, are_plain_numbers, parse
 from denoisers.io.table import Table
 
 FEWEST = 8  # values in a signal, or in order for that to be no accident
@@ -45,6 +45,8 @@ def holds_numbers(cells: tuple[str, ...], name: str) -> bool:
     if not filled:
         return bool(name) and not re.match(r"(?i)note|comment|remark", name)
     sample = filled[:: len(filled) // 50 + 1]
+    if are_plain_numbers(sample):
+        return True
     numbers = sum(
         bool(NUMBER.fullmatch(cell) or MISSING.fullmatch(cell) or _QUANTITY.fullmatch(cell))
         for cell in sample

@@ -12,6 +12,12 @@ NUMBER = re.compile(f"(?i){_PLAIN}|{_GROUPED}")
 MISSING = re.compile(r"(?i:[-+]?(nan|inf|infinity)|n/a|null|none|#n/a|#[a-z/0]+[!?])|NA|<NA>")
 _ASCII = str.maketrans("−－＋．０１２３４５６７８９", "--+.0123456789")
 _EITHER_MARK = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
+_PLAIN_CELLS = re.compile(r"(?:-?[0-9]++(?:\.[0-9]++)?(?:[eE][-+]?[0-9]++)?\0)*+")
+
+
+def are_plain_numbers(cells: Iterable[str]) -> bool:
+    """Whether all are like -1.5e3: the usual case, which one match settles."""
+    return bool(_PLAIN_CELLS.fullmatch("\0".join([*cells, ""])))
 
 
 def to_ascii(text: str) -> str:

@@ -1,13 +1,16 @@
 """Cutting delimited text into rows, and telling its data from titles, totals and footnotes."""
 
 import csv
+import gc
 import re
 from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple
 
 from denoisers.errors import UserError
-from denoisers.io.numerals import MISSING, NUMBER
+from denoisers.io.numerals import MISSING, NUMBER, are_plain_numbers
 
 _DELIMITERS = "\t;|, "
 _STRAY_NUMBER = re.compile(r"(^|\s)(-\d|\d+[.,]\d|\d{3})")  # "about 0.5", but not "lead 2"
@@ -15,7 +18,8 @@ TOTAL = re.compile(r"(?i)\W*((grand|sub)[ -]?)?(total[se]?|summe|gesamt|overall)
 SUMMARY = re.compile(r"(?i)\W*(sum|mean|average|avg|median|std|sd|min|max|all)\W*")
 
 
-class Row(NamedTuple):
+@dataclass(slots=True)
+class Row:
     """The cells of one record, and the file's lines that it takes, counted from 1."""
 
     cells: list[str]
@@ -35,10 +39,24 @@ def find_delimiter(lines: list[str]) -> str:
     return next(found, ",")
 
 
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """Rows hold no cycles, and searching them for some would double the time of reading."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
+@_collector_paused()
 def split(path: Path, lines: list[str], delimiter: str) -> list[Row]:
     """The rows of `lines`. Blank lines are left out, but not lines of empty cells."""
     trimmed = [line.strip(" \r\n") + "\n" for line in lines]
     reader = csv.reader(trimmed, delimiter=delimiter, skipinitialspace=True)
+    padded = re.search(rf"[^\S\n{re.escape(delimiter)}]|\"", "".join(trimmed))
     rows, last = [], 0
     for cells in reader:
         first, last = last + 1, reader.line_num
@@ -47,12 +65,14 @@ def split(path: Path, lines: list[str], delimiter: str) -> list[Row]:
         ):
             raise UserError(f"{path}, line {first}: a quoted cell runs on into the next rows")
         if len(cells) > 1 or trimmed[first - 1].strip():
-            rows.append(Row(list(map(str.strip, cells)), first, last))
+            rows.append(Row([cell.strip() for cell in cells] if padded else cells, first, last))
     return rows
 
 
 def _numeric(row: Row) -> tuple[bool, ...]:
     """Which cells are numbers or stand for a missing one, up to the last that is."""
+    if are_plain_numbers(row.cells):
+        return (True,) * len(row.cells)
     flags = [bool(NUMBER.fullmatch(cell) or MISSING.fullmatch(cell)) for cell in row.cells]
     while flags and not flags[-1]:
         flags.pop()
@@ -76,7 +96,7 @@ def _first_data_row(rows: list[Row], usual: tuple[bool, ...]) -> int:
 
 def _without_summaries(rows: list[Row]) -> list[Row]:
     """Leaves out totals, and the means and footnotes below the last row of data."""
-    labels = [next(filter(None, row.cells)) for row in rows]
+    labels = [row.cells[0] or next(filter(None, row.cells)) for row in rows]
     end = len(rows)
     while end > 1:
         label = labels[end - 1]
@@ -84,9 +104,9 @@ def _without_summaries(rows: list[Row]) -> list[Row]:
         if not footnote and not (SUMMARY.fullmatch(label) and labels.count(label) == 1):
             break
         end -= 1
-    return [
-        row for row, label in zip(rows[:end], labels, strict=False) if not TOTAL.fullmatch(label)
-    ] or rows
+    totals = set(filter(TOTAL.fullmatch, (label for label in labels if not label[-1].isdigit())))
+    kept = zip(rows[:end], labels, strict=False)
+    return [row for row, label in kept if label not in totals] or rows
 
 
 def divide(path: Path, rows: list[Row]) -> tuple[list[Row], list[Row]]:
@@ -97,13 +117,12 @@ def divide(path: Path, rows: list[Row]) -> tuple[list[Row], list[Row]]:
     usual = max(patterns, key=lambda pattern: (patterns[pattern], sum(pattern)))
     first = _first_data_row(rows, usual)
     above, data = rows[:first], _without_summaries(rows[first:])
-    lengths = Counter(len(row.cells) for row in data)
+    lengths = Counter([len(row.cells) for row in data])
     width = lengths.most_common(1)[0][0]
     if above and all(above[-1].cells) and len(above[-1].cells) in lengths:  # optional notes
         width = max(width, len(above[-1].cells))
-    for row in data:
+    for row in [row for row in data if not len(usual) <= len(row.cells) == width]:
         if len(row.cells) < len(usual) or any(row.cells[width:]):
             raise UserError(f"{path}, line {row.line}: {len(row.cells)} columns, and not {width}")
-        if len(row.cells) != width:
-            row.cells[:] = (row.cells + [""] * width)[:width]
+        row.cells[:] = (row.cells + [""] * width)[:width]
     return above, data

@@ -41,21 +41,26 @@ class Table:
     def read(cls, path: Path) -> "Table":
         """Reads UTF-8 text, divided by tabs, semicolons, bars, commas or spaces."""
         try:
-            lines = io.StringIO(path.read_bytes().decode(), newline="").readlines()
+            whole = path.read_bytes().decode()
         except UnicodeDecodeError:
             raise UserError(f"{path} is not UTF-8 text; save it as CSV UTF-8") from None
-        text = [to_ascii(line.removeprefix("\ufeff")) for line in lines]
-        content = ["" if _COMMENT.match(line) else line for line in text]
+        text = content = lines = io.StringIO(whole, newline="").readlines()
+        if not whole.isascii():
+            text = content = [to_ascii(line.removeprefix("\ufeff")) for line in lines]
+        if "#" in whole:
+            content = ["" if "#" in line and _COMMENT.match(line) else line for line in text]
         delimiter = find_delimiter(content)
         try:
             every = split(path, content, delimiter)
         except csv.Error as error:
             raise UserError(f"{path} is not a table: {error}") from None
-        top, rows = divide(path, [row for row in every if any(row.cells)])
+        filled = [row for row in every if any(row.cells)]
+        top, rows = divide(path, filled)
         start = top[-1].line if top else 0
-        gaps = [
-            row.line for row in every if not any(row.cells) and start < row.line < rows[-1].line
-        ]
+        empty = (
+            [row.line for row in every if not any(row.cells)] if len(filled) < len(every) else []
+        )
+        gaps = [line for line in empty if start < line < rows[-1].line]
         # NumPy's savetxt writes its header as a comment, with whatever delimiter it was given.
         comments = [line.lstrip("# ") for line in text[: rows[0].line - 1] if _COMMENT.match(line)]
         commented = [
@@ -66,7 +71,11 @@ class Table:
     @cached_property
     def cells(self) -> list[tuple[str, ...]]:
         """The text of each column."""
-        return list(zip(*(row.cells for row in self.rows), strict=True))
+        flat, width = (
+            tuple(chain.from_iterable([row.cells for row in self.rows])),
+            len(self.rows[0].cells),
+        )
+        return [flat[column::width] for column in range(width)]
 
     @cached_property
     def header(self) -> list[str] | None:

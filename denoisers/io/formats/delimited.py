@@ -89,9 +89,11 @@ def read(path: Path, axes: str | None, columns: Sequence[str | int] | None = Non
         chosen = [i for i in data if i not in axis] or numeric[-1:]
         samples = _numbered(names, chosen)
         if table.header and not is_image and len(samples) == len(chosen) and axes != "NT":
-            varying = [i for i in chosen if not judge.is_annotation(table.numbers[i])]
             unnumbered = len({re.sub(r"\d+", "", names[i]) for i in chosen}) > 1
-            chosen = samples = varying if varying and unnumbered else chosen
+            varying = [
+                i for i in chosen if unnumbered and not judge.is_annotation(table.numbers[i])
+            ]
+            chosen = samples = varying or chosen
     else:
         chosen = samples = choose_columns(path, names, columns)
     if not chosen:
