@@ -86,7 +86,7 @@ def _check_curve(config: Config, hydra: HydraConf) -> None:
     if "samples" not in config["curve"]:
         raise UserError("curve.samples must be given")
     data = _shipped(f"data/{hydra.runtime.choices['data']}")
-    unset = {"resume": None, "theory": True, "data.samples": None}
+    unset = {"resume": None, "data.samples": None}
     unset |= {"data.alpha": data["alpha"]} if "alpha" in data else {}
     unset |= {f"model.{key}": value for key, value in preset("model", "linear").items()}
     unset |= {f"trainer.{key}": value for key, value in preset("trainer", "default").items()}

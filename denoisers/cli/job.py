@@ -150,7 +150,7 @@ def _curve(config: Config, folder: Path, identity: Identity) -> dict[str, Any]:
         pick_device(config["trainer"]["accelerator"], "accelerator"),
     )
     source = partial(component("data", config["data"]), seed=config["seed"], device=device)
-    points = curve_points(source, **config["curve"])
+    points = curve_points(source, **config["curve"], theory=config["theory"])
     record = {"points": points, "config": config, "identity": identity}
     write_text(folder / RESULT, to_json(record | provenance(device, started)))
     return {"points": points}

@@ -125,9 +125,9 @@ class Catalogue:
             values = np.divide(
                 recording.frames[start : start + step], recording.scale, dtype=np.float32, order="C"
             )
-            for index, frame in enumerate(values, start):
-                digest = hash(frame.tobytes())
-                if digest not in self._seen:
+            data, size = values.tobytes(), values[0].nbytes
+            for index, at in enumerate(range(0, len(data), size), start):
+                if (digest := hash(data[at : at + size])) not in self._seen:
                     self._seen.add(digest)
                     indices.append(index)
         self.duplicates += len(recording.frames) - len(indices)

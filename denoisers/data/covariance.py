@@ -30,6 +30,10 @@ class Covariance:
         return self.basis * self.deviations
 
     @cached_property
+    def _single_root(self) -> Tensor:
+        return self.root.float()
+
+    @cached_property
     def spectrum(self) -> Spectrum:
         n, d = self.basis.shape
         values, counts = np.unique(self.variances, return_counts=True)
@@ -45,6 +49,6 @@ class Covariance:
     def error(self, weight: Tensor) -> Tensor:
         """E‖Wy − x‖²."""
         weight = weight.to(torch.promote_types(weight.dtype, torch.float32))
-        root = self.root.to(weight.dtype)
+        root = self._single_root if weight.dtype == torch.float32 else self.root
         missed = product(weight, root).sub_(root)
-        return (missed.square().sum() + self.sigma**2 * weight.square().sum()).double()
+        return missed.square_().sum().add_(weight.square().sum(), alpha=self.sigma**2).double()

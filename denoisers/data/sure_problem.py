@@ -1,7 +1,5 @@
 """A source's noisy inputs alone, factorised for the linear models that need no targets."""
 
-from dataclasses import dataclass
-
 import torch
 from torch import Tensor
 
@@ -13,7 +11,6 @@ from denoisers.linalg.moments import Pairs, Sums
 from denoisers.linalg.sure import SureBasis
 
 
-@dataclass(frozen=True)
 class SureProblem(LeastSquares):
     """The regression of x on y as SURE estimates it, which reads no x."""
 
@@ -24,9 +21,11 @@ class SureProblem(LeastSquares):
         """The fit to all N training inputs, or to those of `pairs`."""
         blocks = source.blocks("train", source.samples) if pairs is None else pairs.split(4096)
         sums = Sums(Pairs(y, y[:, :0]) for y, _ in blocks)
+        problem = cls(source, sums.samples, lambda: sums, lifted=True)
         noise = _noise_covariance(source, sums.means().y)
-        basis = SureBasis.of_inputs(sums, source.known_covariance is None, noise)
-        return cls(source, sums.samples, basis)
+        problem.basis = problem._narrow_basis = SureBasis.of_inputs(sums, problem.centred, noise)
+        problem.means = problem.basis.means
+        return problem
 
     @property
     def noise_deviation(self) -> float:

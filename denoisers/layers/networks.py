@@ -61,7 +61,7 @@ class RandomFeatures(StorableLayer):
         self.readout = Affine(width, n)
 
     def features(self, y: Tensor) -> Tensor:
-        return self.activation(y @ self.projection.to(y.dtype).T)
+        return self.activation(linear(y, self.projection.to(y.dtype)))
 
     def forward(self, y: Tensor) -> Tensor:
         return self.readout(self.features(y))
@@ -80,8 +80,8 @@ class MLP(StorableLayer):
     def forward(self, y: Tensor) -> Tensor:
         hidden = y
         for layer in self.hidden:
-            hidden = layer(hidden).relu_()
-        return self.output(hidden) + self.skip(y)
+            hidden = linear(hidden, layer.weight, layer.bias).relu_()  # type: ignore[arg-type]
+        return self.output(hidden) + linear(y, self.skip.weight)
 
 
 class DnCNN(StorableLayer):

@@ -10,16 +10,18 @@ The outputs then need only YWᵀ, YVᵀ and the Gram matrix YYᵀ. Nothing is ap
 """
 
 from collections.abc import Sequence
+from functools import lru_cache
 from itertools import accumulate, pairwise
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
-from denoisers.linalg.gram import full_precision, product
+from denoisers.linalg.gram import add_product, full_precision, product
 from denoisers.linalg.moments import Pairs
 
 BLOCK_ROWS = 128
+_where_positive = torch.ops.aten.threshold_backward.grad_input  # ReLU's own gradient
 
 
 class MinibatchDescent(nn.Module):
@@ -48,13 +50,21 @@ class MinibatchDescent(nn.Module):
         steps = self._steps_in_block(max(sizes, default=1))
         starts = range(0, len(sizes), steps)
         rows = [sum(sizes[start : start + steps]) for start in starts]
+        parts = zip(starts, pairs.y.split(rows), pairs.x.split(rows), strict=True)
+        weight, velocity = weight.detach(), self.velocity
         with full_precision(weight.device):
-            for start, y, x in zip(starts, pairs.y.split(rows), pairs.x.split(rows), strict=True):
+            for start, y, x in parts:
                 if steps == 1:
-                    self._step(weight, y, x, rates[start])
+                    self._step(weight, velocity, y, x, rates[start])
                 else:
                     block = slice(start, start + steps)
                     self._block(weight, y, x, sizes[block], rates[block])
+
+    def error(self, weight: Tensor, pairs: Pairs) -> Tensor:
+        """The mean of ‖x̂ − x‖²."""
+        output = product(pairs.y, weight.T)
+        missed = (output.relu_() if self.rectified else output).sub_(pairs.x)
+        return missed.square_().sum().double() / len(missed)
 
     def _steps_in_block(self, batch_size: int) -> int:
         """A block adds arithmetic, twice as much with momentum, so only small batches gain."""
@@ -65,17 +75,16 @@ class MinibatchDescent(nn.Module):
         """Overwrites the output with half the gradient of the squared error with respect to it."""
         if not self.rectified:
             return output.sub_(x)
-        active = output.sign().relu_()
-        return output.sub_(x).mul_(active)
+        return _where_positive(output - x, output, 0, grad_input=output)
 
-    def _step(self, weight: Tensor, y: Tensor, x: Tensor, rate: float) -> None:
-        residual = self._residual(product(y, weight.T), x)
-        if (velocity := self.velocity) is None:
-            change = product(residual.mul_(-2 * rate / len(y)).T, y)
-            torch.add(change, weight, alpha=1 - 2 * self.lam * rate, out=weight)
+    def _step(
+        self, weight: Tensor, velocity: Tensor | None, y: Tensor, x: Tensor, rate: float
+    ) -> None:
+        residual, scale = self._residual(product(y, weight.T), x).T, 2 / y.shape[0]
+        if velocity is None:
+            add_product(weight, residual, y, 1 - 2 * self.lam * rate, -rate * scale)
             return
-        gradient = product(residual.mul_(2 / len(y)).T, y)
-        torch.add(gradient, velocity, alpha=self.momentum, out=velocity)
+        add_product(velocity, residual, y, self.momentum, scale)
         if self.lam:
             velocity.add_(weight, alpha=2 * self.lam)
         weight.sub_(velocity, alpha=rate)
@@ -84,10 +93,8 @@ class MinibatchDescent(nn.Module):
         self, weight: Tensor, y: Tensor, x: Tensor, sizes: Sequence[int], rates: Sequence[float]
     ) -> None:
         velocity = self.velocity
-        history = self._coefficients(sizes, rates)
-        # From a row and a column for each step to one for each sample.
-        table = history.repeat([*sizes, 1, 1], axis=0).repeat([1, 1, *sizes], axis=1)
-        within, ends = torch.from_numpy(table).to(y, non_blocking=True).split([len(y), 2])
+        history, table = _coefficients(tuple(sizes), tuple(rates), self.momentum, self.lam)
+        within, ends = table.to(y, non_blocking=True).split([len(y), 2])
 
         outputs = product(y * within[:, :1], weight.T)
         if velocity is not None:
@@ -120,12 +127,21 @@ class MinibatchDescent(nn.Module):
             self._residual(output, x[start:stop])
         return outputs
 
-    def _coefficients(self, sizes: Sequence[int], rates: Sequence[float]) -> np.ndarray:
-        """Rows (a, b, c₀, c₁, …) of the weight before each step, then of the last W and V."""
-        weight, velocity, *gradients = np.diag([1, 1, *(2 / size for size in sizes)])
-        history = []
-        for gradient, rate in zip(gradients, rates, strict=True):
-            history.append(weight)
-            velocity = self.momentum * velocity + gradient + 2 * self.lam * weight
-            weight = weight - rate * velocity
-        return np.array([*history, weight, velocity])
+
+@lru_cache(2)  # at a constant rate, a pass has one kind of block and a last one
+def _coefficients(
+    sizes: tuple[int, ...], rates: tuple[float, ...], momentum: float, lam: float
+) -> tuple[np.ndarray, Tensor]:
+    """Rows (a, b, c₀, c₁, …) of the weight before each step, then of the last W and V.
+
+    They are given twice: with a row and a column for each step, and with one for each sample.
+    """
+    weight, velocity, *gradients = np.diag([1, 1, *(2 / size for size in sizes)])
+    rows = []
+    for gradient, rate in zip(gradients, rates, strict=True):
+        rows.append(weight)
+        velocity = momentum * velocity + gradient + 2 * lam * weight
+        weight = weight - rate * velocity
+    history = np.array([*rows, weight, velocity])
+    by_sample = history.repeat([*sizes, 1, 1], axis=0).repeat([1, 1, *sizes], axis=1)
+    return history, torch.from_numpy(by_sample)

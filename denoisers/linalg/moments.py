@@ -48,18 +48,22 @@ class Sums:
     def add(self, block: Pairs) -> None:
         y, x = block.y.double(), block.x.double()
         terms = [lower_gram(y), x.T @ y, x.flatten() @ x.flatten(), y.sum(0), x.sum(0)]
-        if self._totals:
-            torch._foreach_add_(self._totals, terms)
-        else:
-            self._totals = terms
+        if self._totals:  # they are left as they are, so that a shallow copy is a snapshot
+            torch._foreach_add_(terms, self._totals)
+        self._totals = terms
         self.samples += len(y)
 
     def means(self) -> Pairs:
         return Pairs(self._totals[3] / self.samples, self._totals[4] / self.samples)
 
+    def power(self, centred: bool = False) -> Tensor:
+        x = self.means().x
+        return self._totals[2] / self.samples - (x @ x if centred else 0)
+
     def moments(self, centred: bool = False) -> Moments:
-        yy, xy, power = (total / self.samples for total in self._totals[:3])
-        if not centred:
-            return Moments(mirrored(yy), xy, power)
-        y, x = self.means()
-        return Moments(mirrored(yy) - y.outer(y), xy - x.outer(y), power - x @ x)
+        yy, xy = mirrored(self._totals[0]).div_(self.samples), self._totals[1] / self.samples
+        if centred:
+            y, x = self.means()
+            yy.addr_(y, y, alpha=-1)
+            xy.addr_(x, y, alpha=-1)
+        return Moments(yy, xy, self.power(centred))

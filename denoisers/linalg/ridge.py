@@ -77,11 +77,8 @@ class Eigenbasis:
         return 1 / ((float(self.z[-1]) if self.z.any() else 1.0) + lam)
 
     def weight(self, h: Tensor, f: Tensor | None = None) -> Tensor:
-        return (self.cross * h + (0 if f is None else self.vectors * f)) @ self.vectors.T
-
-    def bias(self, weight: Tensor) -> Tensor:
-        """What takes the inputs' mean to the targets'."""
-        return self.means.x - weight @ self.means.y
+        gains = self.cross * h
+        return (gains if f is None else gains.addcmul_(self.vectors, f)) @ self.vectors.T
 
     def train_error(self, h: Tensor, f: Tensor | None = None) -> Tensor:
         miss = self.z * h - 1

@@ -77,8 +77,13 @@ class Denoiser(LightningModule, ABC):
     def validation(self) -> Pairs | None:
         return None
 
+    @property
+    def needs_trainer(self) -> bool:
+        """If not, `solve_epoch` gives the same weights as a Trainer with no options would."""
+        return not self.solves_epochs
+
     def solve_epoch(self, epoch: int) -> None:
-        """The work of this epoch, for a model that `solves_epochs`."""
+        """The work of this epoch, for a model that `solves_epochs` or needs no Trainer."""
 
     def validate(self) -> Tensor | None:
         """The present weights' error on the validation pairs, if there are any."""

@@ -1,6 +1,7 @@
 """Mini-batch descent of a model's matrix, with no autograd and no Trainer between steps."""
 
 from collections.abc import Callable
+from functools import cache
 
 import torch
 from torch import Tensor, nn
@@ -30,6 +31,7 @@ class DirectSolver(nn.Module):
     ) -> None:
         super().__init__()
         self._basis, self._transform, weight = basis, transform, model.matrix().detach()
+        self._basis_in = cache(basis.to) if basis is not None else lambda _: None
         coordinates = weight if basis is None else weight[: basis.shape[1]]
         self.descent = MinibatchDescent(coordinates, lam, model.optimizer.momentum, rectified)
         self._redrawn = model.source.redraw_noise
@@ -43,7 +45,7 @@ class DirectSolver(nn.Module):
 
     @torch.no_grad()
     def forward(self, weight: Tensor, first: int, rates: list[float]) -> None:
-        basis = None if self._basis is None else self._basis.to(weight.dtype)
+        basis = self._basis_in(weight.dtype)
         trained, done = weight if basis is None else product(basis.T, weight), 0
         while done < len(rates):
             pairs, sizes = self._batches.take(first + done, min(self._at_once, len(rates) - done))
@@ -55,3 +57,10 @@ class DirectSolver(nn.Module):
             done += len(sizes)
         if basis is not None:
             weight.copy_(product(basis, trained))
+
+    def train_error(self, weight: Tensor, rows: int) -> Tensor:
+        """On the first `rows` pairs, in the coordinates of training. Their noise must be fixed."""
+        basis = self._basis_in(weight.dtype)
+        y, x = (side[:rows].to(weight.dtype) for side in self._batches.pairs)
+        trained = weight if basis is None else product(basis.T, weight)
+        return self.descent.error(trained, Pairs(y, x))

@@ -118,10 +118,13 @@ class GradientDenoiser(Denoiser):
             seed_globally(source.device, source.seed, "epoch", self.current_epoch, self.global_rank)
 
     def training_step(self, batch: Pairs) -> Tensor | None:
-        self.steps_done, processes = self.global_step, self.trainer.world_size
+        self.steps_done = self.global_step
         self.validate_early()
+        return self.batch_loss(batch, self.global_rank, self.trainer.world_size)
+
+    def batch_loss(self, batch: Pairs, rank: int = 0, processes: int = 1) -> Tensor:
         # Each process takes a slice of the one batch that a single process would use.
-        shape, ours = self.crop or (-1,), slice(self.global_rank, None, processes)
+        shape, ours = self.crop or (-1,), slice(rank, None, processes)
         y, x, *weights = (side[ours].to(self.dtype).unflatten(1, shape) for side in batch)
 
         def restore(given: Tensor) -> Tensor:
@@ -131,9 +134,36 @@ class GradientDenoiser(Denoiser):
         total = self.loss(restore, y, x)
         return total * (processes * self.loss_scale / len(batch.y)) + self.penalty()
 
+    def solve_epoch(self, epoch: int) -> None:
+        end = min((epoch + 1) * self.epoch_steps, self.schedule.last_step)
+        early = [step for step in EARLY_STEPS if self.held_out and self.steps_done < step < end]
+        for stop in [*early, end]:
+            self.descend(self.schedule.rates(self.optimizer.arguments["lr"], self.steps_done, stop))
+            self.steps_done = stop
+            if stop < end:
+                self.validate_early()
+
+    @torch.enable_grad()
+    def descend(self, rates: list[float]) -> None:
+        """Takes the next steps with no Trainer, one for each rate."""
+        (group,) = (optimizer := self._own_optimizer).param_groups
+        for number, rate in enumerate(rates, self.steps_done):
+            group["lr"] = rate
+            self.batch_loss(self.batch(number)).backward()
+            optimizer.step()
+            for parameter in group["params"]:
+                parameter.grad = None
+
+    @cached_property
+    def _own_optimizer(self) -> torch.optim.Optimizer:
+        return self.optimizer.build(self.parameters(), clipped=False)
+
     def on_train_batch_end(self, *_: Any) -> None:
         if not self.solves_epochs:
             self.steps_done = self.global_step
+            cut_short = self.steps_done == self.max_steps and self.steps_done % self.epoch_steps
+            if cut_short and self.source.targets == "clean":
+                self.validate()  # Lightning would not, and the epoch would show the last one's
 
     def validate_early(self) -> None:
         if self.steps_done in EARLY_STEPS and not 1 < self.steps_done < self.per_pass:

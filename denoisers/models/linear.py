@@ -1,6 +1,7 @@
 """Linear denoisers, from zero or from the PCA estimator."""
 
 from dataclasses import replace
+from functools import cached_property
 from typing import Annotated, Any
 
 import torch
@@ -32,7 +33,7 @@ _WITHOUT_EFFECT = (*UNSET, 0, "shuffle", "constant", "supervised", "noise2noise"
 class Linear(MatrixDenoiser):
     """x̂ = Wy, minimising (1/N) Σ‖Wy − x‖² + λ‖W‖², or its estimate by SURE.
 
-    The exact fit and full-batch descent change one gain per eigenvalue of the sample covariance.
+    Full-batch descent changes one gain per eigenvalue of the sample covariance.
     """
 
     starts_from_pca = False
@@ -59,11 +60,16 @@ class Linear(MatrixDenoiser):
         self.closed_form = not (noisy or self.held_out)
         self.restorer = self.build()
         self.problem, width = self._problem(), self.matrix().shape[1]
-        self.basis, is_pca = self.problem.basis, self.exact and self.starts_from_pca
+        is_pca = self.exact and self.starts_from_pca
         self.lam = 0.0 if is_pca else self.problem.lam(lam)
-        if self.exact and not is_pca and not self.basis.has_minimum(self.lam):
+        by_sure = isinstance(self.problem, SureProblem)
+        if self.exact and by_sure and not is_pca and not self.basis.has_minimum(self.lam):
             raise UserError("`lam` must be above 0: on so few samples, SURE has no minimum")
         self._interpolates_at = width if self.problem.can_peak(lam) and not is_pca else None
+
+    @property
+    def basis(self) -> Any:
+        return self.problem.basis
 
     def _problem(self) -> Any:
         pairs, mapping = self.fitted if self.held_out else None, self.features and self.inputs
@@ -101,14 +107,30 @@ class Linear(MatrixDenoiser):
         self.describe(loop, lambda descent: self.fit_by(descent, lam))
         if self.exact:
             self._describe_exact(loop)
-        if self.closed_form:
+        if self.by_gains:
             self.solver = GainSolver(self.basis, lam, start, self.optimizer.momentum)
             self._test_error = self.problem.test_error(start)
-        elif self.solves_epochs:
+        elif self.solves_epochs and not self.closed_form:
             known = None if pca or self.source.target_sigma else self.source.known_covariance
             basis = known.basis if known and len(known.variances) < self.source.n else None
             self.solver = DirectSolver(self, lam, transform=self.centred, basis=basis)
-        self._readout(self.restorer).bias.requires_grad_(False)
+        self.readout(self.restorer).bias.requires_grad_(False)
+
+    @property
+    def by_gains(self) -> bool:
+        """Whether a `GainSolver` holds the state. Exact ridge needs no eigenbasis."""
+        is_ridge = self.exact and not self.starts_from_pca
+        return self.closed_form and not (is_ridge and type(self.problem) is LeastSquares)
+
+    @cached_property
+    def _ridge(self) -> tuple[Tensor, Measurement]:
+        weight, train_error = self.problem.ridge(self.lam)
+        return weight, Measurement(self.problem.test_error_of(weight), train_error)
+
+    def _closed_form_weight(self) -> Tensor:
+        if self.by_gains:
+            return self.problem.with_gains(self.solver.h, self.solver.f).weight
+        return self._ridge[0] * self.steps_done
 
     def _describe_exact(self, loop: Loop) -> None:
         self.require_no_autograd(loop)
@@ -124,20 +146,24 @@ class Linear(MatrixDenoiser):
     def solve_epoch(self, epoch: int) -> None:
         if not self.exact:
             super().solve_epoch(epoch)
-        elif not self.starts_from_pca:
+            return
+        self.steps_done = 1
+        if self.by_gains and not self.starts_from_pca:
             self.solver.solve()
 
     def measure(self) -> Measurement:
-        return (
-            Measurement(self.test_error(), self.train_error()) if self.exact else super().measure()
-        )
+        if not self.exact:
+            return super().measure()
+        if self.by_gains or self.source.targets != "clean":
+            return Measurement(self.test_error(), self.train_error())
+        return self._ridge[1] if self.steps_done else Measurement(*self.problem.errors_of_mean())
 
     def centred(self, pairs: Pairs) -> Pairs:
-        y_mean, x_mean = (mean.to(pairs.y.dtype) for mean in self.basis.means)
+        y_mean, x_mean = (mean.to(pairs.y.dtype) for mean in self.problem.means)
         return Pairs(self.inputs(pairs.y) - y_mean, pairs.x - x_mean)
 
     def restore_rows(self, y: Tensor) -> Tensor:
-        weight, y_mean, x_mean = (part.to(y.dtype) for part in (self.matrix(), *self.basis.means))
+        weight, y_mean, x_mean = (part.to(y.dtype) for part in (self.matrix(), *self.problem.means))
         return linear(self.inputs(y) - y_mean, weight, x_mean)
 
     def penalty(self) -> Tensor | float:
@@ -154,7 +180,7 @@ class Linear(MatrixDenoiser):
     def test_error(self) -> Tensor:
         if self.source.targets != "clean":
             if self.closed_form:
-                self.matrix().data.copy_(self.basis.weight(self.solver.h, self.solver.f))
+                self.matrix().data.copy_(self._closed_form_weight())
             return self.error_on(self.source.test)
         if self.closed_form:
             return self._test_error(self.solver.h, self.solver.f)
@@ -162,21 +188,21 @@ class Linear(MatrixDenoiser):
         return known.error(self.matrix().detach()) if known else super().error_on(self.source.test)
 
     def train_error(self) -> Tensor:
-        if self.closed_form:
+        if self.by_gains:
             return self.basis.train_error(self.solver.h, self.solver.f)
+        if self.closed_form:
+            return self._ridge[1].train if self.steps_done else self.problem.errors_of_mean()[1]
         return super().train_error()
-
-    def _readout(self, restorer: Restorer) -> networks.Affine:
-        return next(part for part in restorer.modules() if isinstance(part, networks.Affine))
 
     def export(self) -> Restorer:
         # In closed form nothing reads the restorer's weights, so they can be set in place.
         restorer = (self.restorer if self.closed_form else super().export()).requires_grad_(False)
         restorer = restorer.double()
-        readout = self._readout(restorer)
+        readout = self.readout(restorer)
         if self.closed_form:
-            readout.weight.copy_(self.basis.weight(self.solver.h, self.solver.f))
-        readout.bias.copy_(self.basis.bias(readout.weight))
+            readout.weight.copy_(self._closed_form_weight())
+        y_mean, x_mean = self.problem.means
+        readout.bias.copy_(x_mean - readout.weight @ y_mean)
         return restorer
 
     def outcome(self) -> tuple[Measurement, dict[str, Any]]:
@@ -185,7 +211,10 @@ class Linear(MatrixDenoiser):
         if self.exact:
             facts |= {"lr": None, "steps": 1, "weights": "closed form"}
         if self.closed_form:
-            norm = self.basis.squared_norm(self.solver.h, self.solver.f)
+            if self.by_gains:
+                norm = self.basis.squared_norm(self.solver.h, self.solver.f)
+            else:
+                norm = self._closed_form_weight().square().sum()
             objective = measured.train + (self.lam + self.optimizer.penalty) * norm
             facts["objective"] = float(objective) / self.source.n
         return measured, facts
@@ -200,12 +229,17 @@ class Linear(MatrixDenoiser):
     def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
         super().on_save_checkpoint(checkpoint)
         if self.closed_form:  # the gains are all of the state; the rest would double the file
-            checkpoint["state_dict"] = self.solver.state_dict(prefix="solver.")
+            checkpoint["state_dict"] = (
+                self.solver.state_dict(prefix="solver.") if self.by_gains else {}
+            )
 
     def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
         super().on_load_checkpoint(checkpoint)
         if self.closed_form:
-            checkpoint["state_dict"] = self.state_dict() | checkpoint["state_dict"]
+            gains = checkpoint["state_dict"] if self.by_gains else {}
+            checkpoint["state_dict"] = self.state_dict() | gains
+        if self.exact:
+            self.steps_done = min(len(checkpoint["history"]) - 1, 1)
 
 
 class Pca(Linear):

@@ -6,10 +6,12 @@ from typing import Any
 from torch import Tensor
 
 import theory
+from denoisers.layers.networks import Affine
+from denoisers.layers.restorer import Restorer
 from denoisers.linalg.moments import Pairs
 from denoisers.models.denoiser import Loop
 from denoisers.models.estimators import Descent, Estimator, Uncovered
-from denoisers.models.gradient import EARLY_STEPS, GradientDenoiser
+from denoisers.models.gradient import GradientDenoiser
 from denoisers.models.linear_sure import LinearSure
 from denoisers.models.losses import Noise2Noise, SquaredError
 
@@ -71,22 +73,22 @@ class MatrixDenoiser(GradientDenoiser):
             spectrum, alpha, self.per_pass, momentum, lam, fresh_noise=fresh
         )
 
-    def solve_epoch(self, epoch: int) -> None:
-        end = min((epoch + 1) * self.epoch_steps, self.schedule.last_step)
-        early = [step for step in EARLY_STEPS if self.held_out and self.steps_done < step < end]
-        for stop in [*early, end]:
-            self.descend(self.schedule.rates(self.optimizer.arguments["lr"], self.steps_done, stop))
-            self.steps_done = stop
-            if stop < end:
-                self.validate_early()
-
     def descend(self, rates: list[float]) -> None:
-        """Takes the next steps, one for each rate."""
         self.solver(self.matrix(), self.steps_done, rates)
 
     def matrix(self) -> Tensor:
-        *_, weight = (p for name, p in self.restorer.named_parameters() if name.endswith("weight"))
-        return weight
+        return self.readout(self.restorer).weight
+
+    @staticmethod
+    def readout(restorer: Restorer) -> Affine:
+        if isinstance(network := restorer.network, Affine):
+            return network
+        return next(part for part in network.modules() if isinstance(part, Affine))
+
+    def train_error(self) -> Tensor:
+        if self.solves_epochs and self.source.targets == "clean" and not self.source.redraw_noise:
+            return self.solver.train_error(self.matrix(), self._measured_rows)
+        return super().train_error()
 
     def forward_flops(self) -> float:
         return 2 * self.matrix().numel()

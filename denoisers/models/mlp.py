@@ -3,8 +3,12 @@
 from functools import partial
 from typing import Annotated, Any
 
+from torch.optim import AdamW
+
 from denoisers.data.source import Source
 from denoisers.layers import networks
+from denoisers.models.denoiser import Loop
+from denoisers.models.losses import SquaredError
 from denoisers.models.network import Network
 from denoisers.settings import Size, checks_settings, whole
 
@@ -18,3 +22,13 @@ class Mlp(Network):
     ) -> None:
         source.require_memory(24 * width * (depth * width + 2 * source.n), "`width` and `depth`")
         super().__init__(source, partial(networks.MLP, source.n, width, depth), None, **training)
+
+    def prepare(self, loop: Loop) -> None:
+        super().prepare(loop)
+        self._is_plain = loop.processes == 1 and loop.precision in ("auto", "32-true")
+
+    @property
+    def needs_trainer(self) -> bool:
+        """Lightning's loop takes as long as a small step, so the usual run goes without it."""
+        usual = self.optimizer.kind is AdamW and type(self.loss) is SquaredError
+        return not (type(self) is Mlp and self._is_plain and usual)

@@ -65,7 +65,7 @@ class Relu(MatrixDenoiser):
             if from_pca and (gains := problem.pca_gains()).any():
                 layer.weight.copy_(problem.basis.weight(torch.zeros_like(gains), gains))
                 self._scale = None
-            y_mean, x_mean = problem.basis.means
+            y_mean, x_mean = problem.means
             centre = self.restorer.standardise(y_mean).float()
             layer.bias.copy_(x_mean / units.x_scale - layer.weight @ centre)
 

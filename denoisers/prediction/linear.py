@@ -22,7 +22,7 @@ from theory.spectrum import Array
 
 @predict.register
 def _linear(fit: LinearFit, source: Source, epochs: int) -> Prediction:
-    descent, basis = fit.descent, fit.problem.basis
+    descent = fit.descent
     if descent and descent.fresh_noise and (fit.features or source.sigma is None):
         raise theory.NoPrediction("the theory of fresh noise needs white noise on a linear model")
     if spectrum := _spectrum(fit, source):
@@ -32,7 +32,7 @@ def _linear(fit: LinearFit, source: Source, epochs: int) -> Prediction:
     prediction.baselines = optima(fit, source) | prediction.baselines
     if descent and not descent.reaches_minimum:
         prediction.baselines |= tuned_ridge(source, fit.samples)
-    elif not fit.is_pca_estimator and basis.freedom > 1:
+    elif not fit.is_pca_estimator and fit.problem.freedom > 1:
         prediction.baselines["cavity"] = fit.problem.held_out_error(fit.lam) / source.variance
     return prediction
 
@@ -102,7 +102,7 @@ def _from_spectrum(
 
 def _from_pool(fit: LinearFit, source: Source, epochs: int) -> Prediction:
     problem, descent = fit.problem, fit.descent
-    pool = pool_of(source, fit.samples, problem.features, len(problem.basis.vectors))
+    pool = pool_of(source, fit.samples, problem.features, problem.width)
     if pool.spectrum.power == 0 or pool.spectrum.rank == 0:
         raise theory.NoPrediction("the data does not vary")
     start = {"pca_sigma": problem.noise_deviation, "rank": source.rank} if fit.pca else {}

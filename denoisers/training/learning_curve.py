@@ -13,11 +13,12 @@ from denoisers.data.source import Source
 from denoisers.linalg.device import pick_device
 from denoisers.models import flops
 from denoisers.models.estimators import Descent, LinearFit
-from denoisers.prediction import prediction_for
+from denoisers.prediction import Prediction, prediction_for
 from denoisers.settings import (
     COUNT,
     NULL,
     PENALTY,
+    Flag,
     checks_settings,
     list_of,
     one_of,
@@ -42,6 +43,7 @@ def learning_curve(
     lam: float | str | None = None,
     max_steps: int | None = None,
     device: str | torch.device = "auto",
+    theory: bool = True,
     **settings: Any,
 ) -> "pandas.DataFrame":
     """Measured and predicted risk against N, on the data that the training command would use.
@@ -55,6 +57,7 @@ def learning_curve(
         lam: Ridge's penalty, or "auto".
         max_steps: The most steps of descent; 5000 if not given.
         device: "auto", "cpu" or "cuda".
+        theory: Whether to predict the risk too.
         **settings: The source's keys, such as `n=256`; for "files", `path` may be arrays.
 
     Returns:
@@ -71,7 +74,9 @@ def learning_curve(
     return pandas.DataFrame(
         {"seed": seed} | point
         for seed in (range(seeds) if isinstance(seeds, int) else seeds)
-        for point in curve_points(partial(source, seed=int(seed)), *arguments, lam, max_steps)
+        for point in curve_points(
+            partial(source, seed=int(seed)), *arguments, lam, max_steps, theory
+        )
     )
 
 
@@ -82,6 +87,7 @@ def curve_points(
     estimators: Annotated[Sequence[str], list_of(one_of("ridge", "pca", *_STOPPING))] = ("ridge",),
     lam: Annotated[float | str | None, PENALTY] = None,
     max_steps: Annotated[int | None, whole(1, 10**6) | NULL] = None,
+    theory: Flag = True,
 ) -> list[dict[str, Any]]:
     """The rows of `learning_curve` for one seed."""
     if "ridge" not in estimators:
@@ -94,7 +100,7 @@ def curve_points(
     refuse_unused({"redraw_noise": source.redraw_noise}, [False], "on a learning curve")
     return [
         {"estimator": name, "samples": problem.samples}
-        | _point(problem, name, lam, max_steps or _MAX_STEPS)
+        | _point(problem, name, lam, max_steps or _MAX_STEPS, theory)
         for problem in LeastSquares.nested(source, sizes)
         for name in estimators
     ]
@@ -124,30 +130,29 @@ def _stopping_step(problem: LeastSquares, lr: float, most: int, oracle: bool) ->
 
 
 def _point(
-    problem: LeastSquares, name: str, lam: float | str | None, max_steps: int
+    problem: LeastSquares, name: str, lam: float | str | None, max_steps: int, theory: bool
 ) -> dict[str, Any]:
-    source, basis, f = problem.source, problem.basis, None
+    source = problem.source
     if name == "ridge":
         fit = LinearFit(problem, problem.lam(lam))
-        h = basis.ridge(fit.lam)
+        solution = problem.ridge(fit.lam)
     elif name == "pca":
-        fit, h, f = (
-            LinearFit(problem, 0.0, pca=True),
-            torch.zeros_like(basis.z),
-            problem.pca_gains(),
-        )
+        fit, f = LinearFit(problem, 0.0, pca=True), problem.pca_gains()
+        solution = problem.with_gains(torch.zeros_like(f), f)
     else:
-        lr = basis.stable_lr(0.0) / 2
+        lr = problem.basis.stable_lr(0.0) / 2
         steps = _stopping_step(problem, lr, max_steps, oracle=name == "oracle_stop")
-        fit, h = LinearFit(problem, 0.0, Descent(lr, steps, steps)), basis.descend(lr, steps)
-    error, prediction = float(problem.test_error(f)(h, f)), prediction_for(fit, source, 1)
+        fit = LinearFit(problem, 0.0, Descent(lr, steps, steps))
+        solution = problem.with_gains(problem.basis.descend(lr, steps))
+    error = float(problem.test_error_of(solution.weight))
+    prediction = prediction_for(fit, source, 1) if theory else Prediction("it was not asked for")
     n, descent = source.n, fit.descent
     spent = flops.of_least_squares(problem.samples, n, n)
     if descent:
         spent = flops.of_descent(2 * n**2, descent.steps * problem.samples)
     return {
         "test_risk": error / source.variance,
-        "train_risk": float(basis.train_error(h, f)) / source.variance,
+        "train_risk": float(solution.train_error) / source.variance,
         "theory_risk": float(prediction.curve(np.ones(1), [None])[0])
         if prediction.curve
         else np.nan,

@@ -79,7 +79,7 @@ def train(
         files = lightning_trainer.CheckpointFiles(record | {"device": device.type})
         with progress.Bar("epoch", model.expected_epochs, eager=announce) as bar:
             history.listeners.append((shown := EpochProgress(bar)).tell)
-            if model.solves_epochs and not (output or resume or options.others or options.max_time):
+            if not (model.needs_trainer or output or resume or options.others or options.max_time):
                 _solve(model, history)  # a Trainer would take several times as long as a small fit
             else:
                 cleanup.enter_context(lightning_trainer.contained(options))

@@ -1,3 +1,4 @@
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -8,6 +9,7 @@ from scipy import ndimage
 from sklearn.datasets import load_digits
 
 import denoisers
+from denoisers.linalg.gram import linear
 
 
 def test_relu_nears_its_optimum_and_its_exact_risk_is_right(train, source, capsys):
@@ -118,3 +120,25 @@ def test_output_is_in_the_targets_units(train, model):
     assert (
         np.sqrt(np.mean((restored - 5000 - 1000 * clean) ** 2)) < 60 < 1000 * np.std(noisy - clean)
     )
+
+
+@pytest.mark.parametrize("width", [16, 512])
+def test_an_mlp_is_the_same_with_no_trainer(width):
+    rows = np.random.default_rng(0).laplace(size=(900, 128)).cumsum(1) / 10
+    settings = {"model": "mlp", "axes": "NT", "width": width, "steps": 25, "epoch_steps": 10}
+    alone, under_trainer = (
+        denoisers.fit(rows, 0.5, theory=False, device="cpu", trainer=others, **settings)
+        for others in ({}, {"logger": False})
+    )
+    assert alone.rows == under_trainer.rows and len(alone.rows) == 4
+    assert alone.result["weights"] == under_trainer.result["weights"]
+    torch.testing.assert_close(alone.state_dict(), under_trainer.state_dict(), rtol=0, atol=0)
+
+
+def test_large_layers_have_torchs_own_gradients():
+    draw = partial(torch.randn, generator=torch.Generator().manual_seed(0), requires_grad=True)
+    parts, found = (draw(64, 300), draw(500, 300), draw(500)), []
+    for layer in (linear, torch.nn.functional.linear):
+        first = torch.autograd.grad((layer(*parts) / 20).tanh().sum(), parts, create_graph=True)
+        found.append(first + torch.autograd.grad(first[0].square().sum(), parts))
+    torch.testing.assert_close(*found, rtol=1e-3, atol=1e-4)
