@@ -10,6 +10,7 @@ from hydra.types import RunMode
 from omegaconf import DictConfig, OmegaConf
 
 from denoisers.cli.config import CURVE_KEYS, GROUPS, RULES, Config
+from denoisers.data.amount import require_one_rank
 from denoisers.errors import UserError
 from denoisers.settings import flatten
 from denoisers.training.presets import CONF, preset
@@ -26,6 +27,10 @@ def refuse_ignored(config: Config, composed: DictConfig, hydra: HydraConf) -> No
     usual = _shipped(f"model/{hydra.runtime.choices['model']}").get("model.patch")
     if usual and "patch" not in config["data"] and config["model"].get("patch") != usual:
         raise UserError("model.patch has no effect on this data, which is not cut into patches")
+    typed = any(re.match(r"\+*data\.beta=", override) for override in hydra.overrides.task)
+    usual = _shipped(f"data/{hydra.runtime.choices['data']}").get("beta")
+    if usual and (typed or config["data"].get("beta") != usual):
+        require_one_rank(config["data"])
     if config["curve"] is not None:
         _check_curve(config, hydra)
 

@@ -20,7 +20,7 @@ from denoisers.cli.components import component
 from denoisers.cli.config import Config, plain, spelling
 from denoisers.cli.identity import Identity, identify
 from denoisers.cli.ignored import refuse_ignored
-from denoisers.cli.resume import claimed
+from denoisers.cli.resume import claimed, tidy_finished
 from denoisers.cli.startup import one_line_errors, quick_imports
 from denoisers.errors import UserError, describe
 from denoisers.io.results import read_result
@@ -72,7 +72,10 @@ def _prepared(composed: DictConfig, hydra: HydraConf) -> tuple[Config, Identity]
 
 def _finished(folder: Path, identity: Identity) -> dict[str, Any] | None:
     result = read_result(folder / RESULT)
-    return result if result and result["identity"]["run"] == identity["run"] else None
+    if not result or result["identity"]["run"] != identity["run"]:
+        return None
+    tidy_finished(folder, identity)
+    return result
 
 
 def _single(composed: DictConfig, folder: Path, hydra: HydraConf) -> None:

@@ -11,6 +11,7 @@ from denoisers.cli.startup import quick_imports
 from denoisers.errors import UserError
 from denoisers.io.results import read_result
 from denoisers.io.run_folder import CURVES, LAST, MODEL, RESULT, require_unused
+from denoisers.io.storage import remove_abandoned
 
 _MARKER = ".running"  # holds the digest of the run that is using the folder
 
@@ -40,15 +41,23 @@ def claimed(
             require_unused(folder, [path.name])
     if MODEL in held and not config["checkpoint"]:
         raise UserError(f"checkpoint=false would leave an outdated {MODEL} in {folder}")
-    user = marker.read_text() if marker.exists() else None
+    user = (marker.read_text() or None) if marker.exists() else None  # a kill can leave it empty
     if user not in (None, identity["run"]) and not held:
         raise UserError(f"another run is using {folder}; if it was killed, delete {marker}")
     if not (finished or MODEL in held or user or in_sweep or config["curve"]):
         require_unused(folder, [CURVES])
+    remove_abandoned(folder)
     marker.write_text(identity["run"])
     try:
         yield folder / LAST if LAST in held and not in_place else asked
     finally:
+        marker.unlink(missing_ok=True)
+
+
+def tidy_finished(folder: Path, identity: Identity) -> None:
+    """Removes what this run left if it was killed just after it wrote its result."""
+    if (marker := folder / _MARKER).exists() and marker.read_text() == identity["run"]:
+        (folder / LAST).unlink(missing_ok=True)
         marker.unlink(missing_ok=True)
 
 

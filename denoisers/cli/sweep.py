@@ -20,6 +20,7 @@ from denoisers.cli.config import report_settings
 from denoisers.cli.startup import one_line_errors, quick_imports
 from denoisers.cli.workers import time_to_save, wait_for_submitted
 from denoisers.errors import UserError, describe
+from denoisers.io.storage import remove_abandoned
 from denoisers.report.sweep_folder import Status, SweepFolder
 
 
@@ -51,6 +52,8 @@ class Sweep:
         self._launcher = config.hydra.launcher
         points = planned_points(config)
         self.folder.begin(points, report_settings(dict(config.report)))
+        remove_abandoned(self.folder.path)
+        remove_abandoned(self.folder.path / "report")
         self._began = (self.folder.path / "sweep.json").stat().st_mtime
         self._statuses = [Status("waiting")] * len(points)
         self._at_last_failure: list[Status] = []

@@ -21,7 +21,8 @@ FORMATS = {
     ".tsv": "delimited",
     ".wav": "wav",
 }
-_OUR_OUTPUT = {"result.json", "sweep.json", "forecast.json", "last.ckpt", "model.ckpt"}
+RESTORED = ".restored"  # marks a folder of restored files that lies inside their input
+_OUR_OUTPUT = {"result.json", "sweep.json", "forecast.json", "last.ckpt", "model.ckpt", RESTORED}
 
 
 def suffix_of(path: Path) -> str:

@@ -13,6 +13,7 @@ from denoisers.errors import UserError
 from denoisers.io.numerals import MISSING, NUMBER, are_plain_numbers
 
 _DELIMITERS = "\t;|, "
+_BLANKS = " \t\v\f\x1c\x1d\x1e\x1f"  # what `strip` removes from a line of ASCII
 _STRAY_NUMBER = re.compile(r"(^|\s)(-\d|\d+[.,]\d|\d{3})")  # "about 0.5", but not "lead 2"
 TOTAL = re.compile(r"(?i)\W*((grand|sub)[ -]?)?(total[se]?|summe|gesamt|overall)\W*")
 SUMMARY = re.compile(r"(?i)\W*(sum|mean|average|avg|median|std|sd|min|max|all)\W*")
@@ -56,7 +57,8 @@ def split(path: Path, lines: list[str], delimiter: str) -> list[Row]:
     """The rows of `lines`. Blank lines are left out, but not lines of empty cells."""
     trimmed = [line.strip(" \r\n") + "\n" for line in lines]
     reader = csv.reader(trimmed, delimiter=delimiter, skipinitialspace=True)
-    padded = re.search(rf"[^\S\n{re.escape(delimiter)}]|\"", "".join(trimmed))
+    whole, blanks = "".join(trimmed), _BLANKS.replace(delimiter, "")
+    padded = not whole.isascii() or any(mark in whole for mark in f'"{blanks}')
     rows, last = [], 0
     for cells in reader:
         first, last = last + 1, reader.line_num

@@ -3,10 +3,12 @@
 import json
 import math
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
+
+_NAME_END = 50  # it keeps the extension, and leaves room within the longest name allowed
 
 
 @contextmanager
@@ -23,8 +25,7 @@ def atomic(path: Path) -> Iterator[Path]:
         yield path
         return
     target = Path(os.path.realpath(path))
-    # The end of the name keeps the extension, and leaves room within the longest name allowed.
-    partial = target.with_name(f".partial-{os.getpid()}-{path.name[-50:]}")
+    partial = target.with_name(f".partial-{os.getpid()}-{path.name[-_NAME_END:]}")
     try:
         if replacing := target.exists():
             partial.touch(0o600)
@@ -38,6 +39,20 @@ def atomic(path: Path) -> Iterator[Path]:
         raise OSError(error.errno, error.strerror or str(error), str(path)) from error
     finally:
         partial.unlink(missing_ok=True)
+
+
+def remove_abandoned(folder: Path, names: Iterable[str] | None = None) -> None:
+    """Removes the temporary files that `atomic` had open in processes that were killed.
+
+    Where another machine may be writing to the folder too, give the `names` of the files meant.
+    """
+    ends = None if names is None else {name[-_NAME_END:] for name in names}
+    for partial in folder.glob(".partial-*-*"):
+        import psutil
+
+        pid, _, end = partial.name.removeprefix(".partial-").partition("-")
+        if (ends is None or end in ends) and pid.isdecimal() and not psutil.pid_exists(int(pid)):
+            partial.unlink(missing_ok=True)
 
 
 def write_text(path: Path, text: str) -> None:

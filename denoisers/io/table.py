@@ -109,7 +109,8 @@ class Table:
                     "decimal point"
                 )
             cause = f"{cell!r} is not a number" if cell else "a value is missing"
-            raise UserError(f"{where}: {cause}")
+            name = self.header and self.header[index]
+            raise UserError(f"{where}: {cause}" + (f" in column {name!r}" if name else ""))
         return values
 
     def text_with(self, columns: list[int], values: NDArray[np.float64]) -> str:

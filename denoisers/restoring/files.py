@@ -3,18 +3,23 @@
 import shutil
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import groupby
+from operator import attrgetter
 from pathlib import Path
 
 import numpy as np
 
 from denoisers.errors import UserError
 from denoisers.io import formats, pairing
+from denoisers.io.listing import RESTORED
 from denoisers.io.progress import Bar, shown
 from denoisers.io.recording import Recording
-from denoisers.io.storage import atomic
+from denoisers.io.storage import atomic, remove_abandoned
 from denoisers.restoring.fitted import FittedModel
 from denoisers.restoring.quality import peak_in_units, peak_of, require_same_units, scores
 from denoisers.settings import refuse_unused
+
+_folder_of = attrgetter("parent")
 
 
 @dataclass
@@ -46,6 +51,14 @@ def destinations(source: Path, output: Path, overwrite: bool) -> dict[Path, Path
         if destination.exists() and not overwrite:
             raise UserError(f"{destination} exists; pass `overwrite` to replace it")
     return planned
+
+
+def mark_as_output(source: Path, output: Path) -> None:
+    """A new folder inside the input is marked, so that no later command takes it for input."""
+    inside = source.is_dir() and source.resolve() in output.resolve().parents
+    if inside and not (output.exists() and any(output.iterdir())):
+        output.mkdir(parents=True, exist_ok=True)
+        (output / RESTORED).touch()
 
 
 def _deconvolve(model: FittedModel, path: Path, destination: Path, sigma: float | None) -> None:
@@ -94,6 +107,9 @@ def restore_files(
     if len(planned) > 1 and source.resolve() == output.resolve() and by_frame:
         for path in planned:  # stopping halfway would leave originals and results mixed
             formats.read(path, axes, columns)
+    mark_as_output(source, output)
+    for folder, paths in groupby(sorted(planned.values(), key=_folder_of), _folder_of):
+        remove_abandoned(folder, (path.name for path in paths))
     done = Restoration(len(planned))
 
     def restore(recording: Recording) -> Recording:
@@ -108,7 +124,7 @@ def restore_files(
         return replace(recording, raw=raw)
 
     own_bar = model.shows_progress and len(planned) == 1
-    with Bar("file", len(planned), not own_bar) as bar, shown(own_bar):
+    with Bar("file", len(planned), not own_bar, eager=len(planned) > 1) as bar, shown(own_bar):
         for count, (path, destination) in enumerate(planned.items(), 1):
             destination.parent.mkdir(parents=True, exist_ok=True)
             if not by_frame:

@@ -8,6 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from denoisers.data.amount import require_one_rank
 from denoisers.data.least_squares import LeastSquares
 from denoisers.data.source import Source
 from denoisers.linalg.device import pick_device
@@ -70,6 +71,8 @@ def learning_curve(
 
     refuse_unused({"alpha": settings.get("alpha")}, [None], "beside `samples`")
     source = partial(named("data", data, **settings), device=pick_device(device))
+    if "beta" in settings:
+        require_one_rank(source.keywords)
     arguments = list(samples), [estimators] if isinstance(estimators, str) else list(estimators)
     return pandas.DataFrame(
         {"seed": seed} | point

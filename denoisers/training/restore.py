@@ -12,8 +12,8 @@ from denoisers.data.survey import Survey
 from denoisers.errors import UserError
 from denoisers.io import formats, pairing
 from denoisers.io.run_folder import LAST, RESULT, require_unused
-from denoisers.io.storage import atomic, write_text
-from denoisers.restoring.files import Restoration, destinations, restore_files
+from denoisers.io.storage import atomic, remove_abandoned, write_text
+from denoisers.restoring.files import Restoration, destinations, mark_as_output, restore_files
 from denoisers.restoring.fitted import FittedModel
 from denoisers.restoring.loading import load
 from denoisers.training.fit import DEFAULT_MODEL, components, run, trainer_options
@@ -71,8 +71,11 @@ def restore(
         require_unused(folder)
         require_unused(folder, [PICTURE])
 
+    mark_as_output(source, output)
+    remove_abandoned(folder)
     if continues and (folder / RESULT).is_file():
         model = load(folder, device=device)
+        (folder / LAST).unlink(missing_ok=True)
     elif (survey := Survey.of(list(planned), axes, columns)).usual.is_clean:
         print(*survey.description(), sep="\n", file=sys.stderr)
         return Restored(_copied(planned), None, folder)

@@ -1,5 +1,6 @@
 import pytest
 
+import denoisers
 from denoisers.cli.config import spelling
 
 CURVE = "data.n=8 'curve={samples:[4,16]}'"
@@ -58,3 +59,12 @@ def test_names_are_spelled_as_config_keys():
     plain, curve = spelling(config), spelling(config | {"curve": {"samples": [1]}})
     assert list(map(plain, names)) == ["data.patch", "model.lam", "data.samples", *names[3:]]
     assert list(map(curve, names[:3])) == ["data.patch", "curve.lam", "curve.samples"]
+
+
+def test_beta_beside_d_must_agree_with_it(train):
+    for beta in (2, 4):
+        with pytest.raises(SystemExit, match=r"data.beta=\d has no effect beside data.d=3"):
+            train(f"data.n=16 data.d=3 data.beta={beta}")
+    with pytest.raises(ValueError, match="no effect beside"):
+        denoisers.learning_curve([32], n=16, d=3, beta=4)
+    assert train("data.n=16 data.d=8 data.beta=2 model.solver=exact")["n"] == 16

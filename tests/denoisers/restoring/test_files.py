@@ -122,3 +122,18 @@ def test_restoring_inside_the_input_folder(command, model):
     with pytest.raises(SystemExit, match=r"z\.png"):
         command(f"apply {model} in in --overwrite")
     assert np.array_equal(iio.imread("in/a.png"), skimage.data.coins())
+
+
+def test_earlier_output_inside_the_input_is_not_restored_again(command):
+    rng = np.random.default_rng(0)
+    pictures = rng.random((8, 16, 16)).cumsum(1).cumsum(2) / 100
+    denoisers.fit(pictures, 0.1, model="linear", solver="exact", axes="NHW", theory=False).save("m")
+    Path("in/own").mkdir(parents=True)
+    for name in ("in/a.npy", "in/own/b.npy"):
+        np.save(name, pictures[0] + rng.normal(0, 0.1, (16, 16)))
+    Path("third").mkdir()
+    Path(f"third/.partial-{2**22 + 1}-a.npy").touch()  # as a kill leaves it
+    for output in ("in/first", "in/second", "third"):
+        assert "restored 2 files" in command(f"apply m in {output}")
+    assert sorted(path.name for path in Path("third").rglob("*")) == ["a.npy", "b.npy", "own"]
+    assert "restored 2 files" in command("apply m in/first again")
