@@ -105,7 +105,8 @@ class Source(ABC):
     @cached_property
     def variance(self) -> float:
         """E‖x − E x‖², which turns an error into a risk. Flat data's risk is the mean square."""
-        return float(self.test.x.double().var(0, correction=0).sum()) or float(self.n)
+        x = self.test.x.to(torch.float64, copy=True)
+        return float(x.sub_(x.mean(0)).square_().sum()) / len(x) or float(self.n)
 
     @property
     def known_covariance(self) -> Covariance | None:

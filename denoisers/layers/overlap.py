@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from functools import reduce
-from itertools import product
+from math import prod
 
 import torch
 from scipy.fft import next_fast_len
@@ -68,11 +68,14 @@ class SlidingAffine:
         channels, *sides = self.patch = patch
         weights = window(patch, affine.weight)
         weight = affine.weight.view(channels, weights.numel(), -1) * weights.view(-1, 1)
-        kernel = weight.new_zeros(channels, channels, *(2 * side - 1 for side in sides))
-        for index, place in enumerate(product(*map(range, sides))):
-            taps = [slice(k - 1 - at, 2 * k - 1 - at) for k, at in zip(sides, place, strict=True)]
-            kernel[:, :, *taps] += weight[:, index].view(channels, *patch)
-        self.convolve = CircularConv(kernel)
+        size = [2 * side - 1 for side in sides]
+        # The weight from one place in the patch to another adds to the tap at their offset.
+        taps = torch.arange(prod(size), device=weight.device).view(size)
+        places = taps[*map(slice, sides)].flatten()
+        offsets = (places[-1] + places - places[:, None]).flatten()
+        by_offset = weight.unflatten(2, (channels, -1)).transpose(1, 2).flatten(2)
+        kernel = weight.new_zeros(channels, channels, prod(size)).index_add_(2, offsets, by_offset)
+        self.convolve = CircularConv(kernel.unflatten(2, size))
         self.bias = (affine.bias.view(patch) * weights).sum(tuple(range(1, len(patch))), True)
 
     def __call__(self, inputs: Tensor) -> Tensor:

@@ -124,7 +124,7 @@ def restore_files(
         return replace(recording, raw=raw)
 
     own_bar = model.shows_progress and len(planned) == 1
-    with Bar("file", len(planned), not own_bar, eager=len(planned) > 1) as bar, shown(own_bar):
+    with Bar("file", len(planned), not own_bar) as bar, shown(own_bar):
         for count, (path, destination) in enumerate(planned.items(), 1):
             destination.parent.mkdir(parents=True, exist_ok=True)
             if not by_frame:
