@@ -70,6 +70,20 @@ def centred_ridge(y, x):
     return w, x.mean(0) - w @ y.mean(0)
 
 
+class PlainMlp(torch.nn.Module):
+    """The weights of our MLP, in torch's own layers."""
+
+    def __init__(self, ours):
+        super().__init__()
+        self.hidden, self.output, self.skip = ours.hidden, ours.output, ours.skip
+
+    def forward(self, y):
+        hidden = y
+        for layer in self.hidden:
+            hidden = layer(hidden).relu_()
+        return torch.addmm(self.output.bias, hidden, self.output.weight.T) + self.skip(y)
+
+
 def train_network(network, y, x, batch_size, steps, bfloat16):
     """Resident batches gathered by index, fused AdamW, and no Trainer."""
     optimizer = torch.optim.AdamW(network.parameters(), fused=True)

@@ -3,10 +3,11 @@
 import itertools
 
 import expert
+import machine
 import plain
 import torch
 from ours import Run, curve
-from timing import against, header, race, row, sized
+from timing import against, header, near, race, row, sized
 
 EPOCHS = {64: 100, 512: 60, 1000: 40}
 PEERS_SHARE = 10  # the peers run one epoch in ten
@@ -34,14 +35,19 @@ def compare(device, name, n, batch_size, epochs):
     ours = curve(bare.result)[: len(passes)]
     gap = max((ours / torch.tensor(peer.result) - 1).abs().max() for peer in (usual, best))
     peers = (against(bare, peer.times(PEERS_SHARE) + making) for peer in (usual, best))
+    flops = 4 * len(y) * n * (n if rectified else n // 4) * epochs  # linear, in the subspace
+    least = machine.arithmetic(flops, device, torch.float32)
     extra = predicted.seconds - bare.seconds
     cost = f"{extra:.2f} s, {extra / bare.seconds:.0%}"
-    row(name, n, batch_size, bare, *peers, f"{gap:.0e}", cost)
+    row(name, n, batch_size, bare, *peers, f"{gap:.0e}", cost, near(bare, least))
 
 
-def main(device):
+def main(device, only=()):
     peers = "plain Lightning", "expert's script"
-    header("model", "n", "batch", "ours, bare", *peers, "curves within", "the prediction adds")
+    header(
+        "model", "n", "batch", "ours, bare", *peers, "curves within", "the prediction adds", "limit"
+    )
     sizes, batches = sized((EPOCHS, (8, 32, 256)), ({32: 10}, (8,)))
     for name, n, batch_size in itertools.product(("linear", "relu"), sizes, batches):
-        compare(device, name, n, batch_size, sizes[n])
+        if not only or any(text in f"{name} n={n} batch={batch_size}" for text in only):
+            compare(device, name, n, batch_size, sizes[n])

@@ -12,13 +12,14 @@ from timing import MODE
 
 # Each group's function, and the arguments that it takes.
 GROUPS = {
-    "linear": "linear:main device",
-    "minibatch": "minibatch:main device",
-    "networks": "networks:main device",
+    "linear": "linear:main device only",
+    "minibatch": "minibatch:main device only",
+    "networks": "networks:main device only",
+    "applying": "applying:main",
     "deconvolution": "deconvolution:main device",
     "vamp": "vamp:main device",
     "deblurring": "deblurring:main photos test_photos kernels prior only",
-    "sweeps": "sweeps:main device",
+    "sweeps": "sweeps:main device only",
     "parts": "parts:main device",
     "released": "released:main released photos only",
     "theory": "theory_command:main only",
@@ -29,7 +30,9 @@ GROUPS = {
     "real-data": "accuracy:real_data device photos",
     "forecasts": "forecasts:main unseen",
     "restoring": "accuracy:restoring device photos test_photos model",
-    "killed": "sweeps:killed device",
+    "killed": "killed:main device only",
+    "tenfold": "tenfold:main only",
+    "limits": "tenfold:limits only",
 }
 
 

@@ -1,27 +1,25 @@
-"""A sweep and `learning_curve`, beside two peers each; and a sweep that is killed."""
+"""A sweep and `learning_curve`, beside two peers each."""
 
-import random
-import subprocess
 import sys
-import tempfile
-import time
 from functools import partial
-from pathlib import Path
 
 import expert
+import machine
 import numpy as np
 from sklearn.linear_model import Ridge, RidgeCV
-from timing import ROOT, against, environment, header, process, race, row, sized
+from timing import ROOT, near, peers_header, peers_row, process, race, sized
 
 import denoisers
+from denoisers.models.flops import of_least_squares
 
 SWEEP = [sys.executable, ROOT / "train.py", "-m"]
 
 
-def compare(case, ours, *peers):
-    ours, *peers = timings = race(ours, *peers)
-    risks = (f"{each.result:.3f}" for each in timings if each.result is not None)
-    row(case, ours, *(against(ours, peer) for peer in peers), ", ".join(risks))
+def compare(case, limit, *calls):
+    """`calls` are ours, ours with no prediction, and the two peers."""
+    timings = race(*calls)
+    risks = (f"{each.result:.3f}" for each in timings[1:] if each.result is not None)
+    peers_row(case, *timings, ", ".join(risks), near(timings[1], *limit))
 
 
 def whole_sweep(device):
@@ -30,11 +28,13 @@ def whole_sweep(device):
     theirs, repeated = f"n={n} samples={sizes} device={device}", f"seed=range({seeds})"
     commands = (
         [*SWEEP, *ours.split(), repeated],
+        [*SWEEP, *ours.split(), repeated, "theory=false", "checkpoint=false"],
         [sys.executable, ROOT / "benchmarks/plain.py", "-m", *theirs.split(), repeated],
         [sys.executable, ROOT / "benchmarks/expert.py", n, sizes, seeds, device],
     )
     case = f"a sweep of {seeds * len(sizes.split(','))} points, n={n}, as a new process"
-    compare(case, *(partial(process, command) for command in commands))
+    limit = machine.importing("lightning, hydra"), "importing Lightning and Hydra"
+    compare(case, limit, *(partial(process, command) for command in commands))
 
 
 def by_scikit_learn(y, x, sizes, lam):
@@ -60,8 +60,9 @@ def learning_curves(device, lam):
     n, seeds = sized((256, 2), (16, 1))
     sizes = np.geomspace(n / 8, 32 * n, 20).round().astype(int).tolist()
 
-    def ours():
-        return denoisers.learning_curve(sizes, seeds, n=n, lam=lam, device=device).test_risk.mean()
+    def ours(theory):
+        settings = {"n": n, "lam": lam, "device": device, "theory": theory}
+        return denoisers.learning_curve(sizes, seeds, **settings).test_risk.mean()
 
     def peer(fits):
         risks = []
@@ -71,40 +72,17 @@ def learning_curves(device, lam):
         return np.mean(risks)
 
     case = f"`learning_curve`, {seeds * len(sizes)} points, n={n}, λ={lam}"
-    compare(case, ours, partial(peer, by_scikit_learn), partial(peer, by_growing_gram))
+    summing = machine.arithmetic(of_least_squares(sizes[-1], n, n // 4), device)
+    solving = machine.arithmetic(of_least_squares(0, n, n // 4), device)
+    solving += machine.eigenbasis(n, device) if lam == "auto" else 0
+    least = seeds * (summing + solving * sum(size > n for size in sizes))
+    peers = (partial(peer, fits) for fits in (by_scikit_learn, by_growing_gram))
+    compare(case, [least], partial(ours, True), partial(ours, False), *peers)
 
 
-def main(device):
-    header("case", "ours", "plain peer", "expert's script", "mean risks")
-    whole_sweep(device)
-    for lam in (0.05, "auto"):
+def main(device, only=()):
+    peers_header()
+    if not only or "sweep" in only:
+        whole_sweep(device)
+    for lam in (0.05, "auto") if not only or "learning_curve" in only else ():
         learning_curves(device, lam)
-
-
-def killed(device):
-    kills = sized(5, 1)
-    points = [*SWEEP, "data.n=128", "data.alpha=0.5,1,2,4", f"seed=range({2 * kills})"]
-    with tempfile.TemporaryDirectory() as folder:
-
-        def start(name):
-            command = [*points, f"trainer.accelerator={device}", f"hydra.sweep.dir={name}"]
-            quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
-            return subprocess.Popen(command, cwd=folder, env=environment(), **quiet)
-
-        def finished():
-            return len(list(Path(folder).glob("killed/*/result.json")))
-
-        for _ in range(kills):
-            before, sweep = finished(), start("killed")
-            while sweep.poll() is None and finished() == before:
-                time.sleep(0.02)
-            time.sleep(random.uniform(0, 0.3))
-            assert sweep.poll() is None, "the sweep ended before it could be killed"
-            sweep.kill()
-            sweep.wait()
-        tables = set()
-        for name in ("killed", "whole"):
-            assert start(name).wait() == 0
-            tables.add(Path(folder, name, "report/results.csv").read_text())
-    header("times killed", "its table, against an unbroken sweep's")
-    row(kills, "the same" if len(tables) == 1 else "DIFFERENT")

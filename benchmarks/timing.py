@@ -107,10 +107,15 @@ def against(ours, peer):
     return f"{peer}, **{ratio:,.{max(0, 3 - len(str(int(ratio))))}f}x**"
 
 
+def near(ours, least, what="the arithmetic"):
+    """A physical limit, in seconds, and how many times as long we take."""
+    return f"{what}: {Timing(least)}; ours is {ours.seconds / least:.1f}x that"
+
+
 def peers_header():
-    header("case", "ours", "ours, bare", "plain peer", "expert's script", "check")
+    header("case", "ours", "ours, bare", "plain peer", "expert's script", "check", "limit")
 
 
-def peers_row(case, full, bare, plain, expert, check=""):
+def peers_row(case, full, bare, plain, expert, check="", limit=""):
     """Peers make no prediction or log, so the ratios are to our bare time."""
-    row(case, full, bare, against(bare, plain), against(bare, expert), check)
+    row(case, full, bare, against(bare, plain), against(bare, expert), check, limit)
