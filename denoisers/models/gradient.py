@@ -176,9 +176,6 @@ class GradientDenoiser(Denoiser):
                     "risk/validation", error / self.source.variance, batch_size=1, logger=False
                 )
 
-    def on_train_end(self) -> None:
-        self.validate()  # a limit on steps or time may have cut the last epoch short
-
     def validate(self) -> Tensor | None:
         if self.best is not None and self.validation is not None:
             self._validated = self.error_on(self.validation)

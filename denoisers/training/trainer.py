@@ -183,3 +183,6 @@ def fit(trainer: Trainer, model: Denoiser, resume: Path | None) -> None:
             raise KeyboardInterrupt from None
         raise
     model.to(model.source.device)  # Lightning leaves it on the CPU
+    # A limit may have cut the last epoch short. No hook does this: a run that is resumed after its
+    # last epoch calls none, and must choose the same weights.
+    model.validate()

@@ -11,6 +11,7 @@ import tifffile
 from scipy import ndimage
 
 import denoisers
+from denoisers.io.checkpoint import read
 from denoisers.restoring.fitted import FittedModel
 from denoisers.training import presets
 
@@ -123,3 +124,17 @@ def test_a_stopped_run_goes_on_and_ends_as_an_unbroken_one(command, monkeypatch,
     assert len(seen) < (70 if calls > 1 else 5)  # it did not start again
     for name in ("0.png", "1.png", "clean.png"):
         assert np.array_equal(iio.imread(f"out/{name}"), iio.imread(f"whole/{name}"))
+
+
+def test_a_run_stopped_after_its_last_epoch_chooses_the_same_weights(command, monkeypatch):
+    from denoisers.models.unet import UNet
+
+    monkeypatch.setattr("denoisers.callbacks.checkpoints.SECONDS_BETWEEN_SAVES", 0)
+    np.save("noisy.npy", with_noise(CAMERA / 255, 0.1, "f4"))
+    command("restore noisy.npy whole.npy --steps 10")
+    with monkeypatch.context() as stopping, pytest.raises(ZeroDivisionError):
+        stopping.setattr(UNet, "export", lambda _: 1 / 0)
+        command("restore noisy.npy out.npy --steps 10")
+    command("restore noisy.npy out.npy --steps 10")
+    whole, out = (read(Path(f"{name}-denoiser/model.ckpt"))["best"] for name in ("whole", "out"))
+    assert (out["error"], out["step"]) == (whole["error"], whole["step"])
