@@ -13,6 +13,7 @@ from theory.plan import NoPrediction
 from theory.spectrum import Array, Spectrum, checked, checked_number
 
 _STEPS_AT_ONCE = 512
+_KNOTS = 1500  # about 1% apart at a million steps
 
 
 def stable_lr(spectrum: Spectrum, alpha: float, lam: float = 0.0) -> float:
@@ -86,10 +87,22 @@ class DescentCurve:
         t = checked("steps", steps)
         if t.max(initial=0) > self.horizon:
             raise ValueError(f"steps must be at most the horizon, {self.horizon}")
-        blocks = np.array_split(t.reshape(-1, 1), t.size // _STEPS_AT_ONCE + 1)
-        errors = np.concatenate([self._error(block) for block in blocks])
+        is_long = t.size > 2 * _KNOTS and not (t % 1).any()
+        errors = (self._interpolated if is_long else self._computed)(t.ravel())
         # Without noise the error falls to 0, and rounding can carry it just below.
         return np.maximum(errors, 0).reshape(t.shape) / self._spectrum.power
+
+    def _computed(self, t: Array) -> Array:
+        blocks = np.array_split(t[:, None], t.size // _STEPS_AT_ONCE + 1)
+        return np.concatenate([self._error(block) for block in blocks])
+
+    def _interpolated(self, t: Array) -> Array:
+        """Over even steps, and over odd ones, the error is a sum of decaying exponentials."""
+        from scipy.interpolate import CubicSpline  # it is slow to import
+
+        even = 2 * np.unique(np.geomspace(1, t.max() // 2 + 2, _KNOTS).round()) - 2
+        both = np.column_stack([self._computed(even), self._computed(even + 1)])
+        return CubicSpline(even, both)(t - t % 2)[np.arange(len(t)), (t % 2).astype(int)]
 
     def _error(self, t: Array) -> Array:
         spectrum, outer, inner = self._spectrum, self._outer, self._inner

@@ -76,3 +76,11 @@ def test_best_stop_is_the_minimum_over_every_step():
 def test_unstable_rate_is_refused_with_the_bound():
     with pytest.raises(ValueError, match=r"below 0\.41"):
         DescentCurve(SUBSPACE, 2, 0, 0.5, 10)
+
+
+@pytest.mark.parametrize("share", [0.01, 0.9999])
+def test_a_long_curve_is_the_same_as_its_single_steps(share):
+    lr, start = share * theory.stable_lr(SUBSPACE, 1.1), theory.spiked_pca(1.1, 0.5)
+    curve = DescentCurve(SUBSPACE, 1.1, 0, lr, 50_000, start)
+    some = np.append(np.geomspace(1, 50_000, 100).astype(int), [0, 49_999])
+    assert curve(np.arange(50_001))[some] == pytest.approx(curve(some), rel=1e-8)
