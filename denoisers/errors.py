@@ -36,7 +36,9 @@ def memory_limit() -> int:
 
     limits = [psutil.virtual_memory().total, *container_limits()]
     if hasattr(psutil, "RLIMIT_AS"):  # not on Windows or macOS
-        limits.append(psutil.Process().rlimit(psutil.RLIMIT_AS)[0])
+        own = psutil.Process()
+        if (cap := own.rlimit(psutil.RLIMIT_AS)[0]) > 0:  # the libraries alone take much of it
+            limits.append(max(cap - own.memory_info().vms, 1))
     return min(limit for limit in limits if limit > 0)
 
 

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
-from denoisers.errors import UserError
+from denoisers.errors import UserError, require_memory
 from denoisers.io import formats, pairing
 from denoisers.io.listing import RESTORED
 from denoisers.io.progress import Bar, shown
@@ -115,6 +115,8 @@ def restore_files(
     def restore(recording: Recording) -> Recording:
         if recording.name in unchanged:
             return recording
+        frames = recording.frames  # the result in two forms, and one frame's working copies
+        require_memory(5 * frames.size + 8 * frames[0].size, f"restoring {recording.name}")
         try:
             raw = model.on_recording(recording, "auto" if sigma is None else sigma)
         except UserError as error:

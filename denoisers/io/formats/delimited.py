@@ -6,13 +6,15 @@ from pathlib import Path
 
 import numpy as np
 
-from denoisers.errors import UserError
+from denoisers.errors import UserError, require_memory
 from denoisers.io import columns as judge
 from denoisers.io.columns import FEWEST, Values
 from denoisers.io.formats.document import Document, Pixels, choose_columns, require_small
 from denoisers.io.numerals import MISSING, parse
 from denoisers.io.recording import Recording
 from denoisers.io.table import Table
+
+_LEAST_MEMORY = 12  # times the file's size; with short rows it is up to 40
 
 
 def _numbered(names: list[str], chosen: list[int]) -> list[int]:
@@ -76,7 +78,8 @@ def _require_no_gaps(table: Table, axis: Values | None) -> None:
 
 def read(path: Path, axes: str | None, columns: Sequence[str | int] | None = None) -> Document:
     """The `columns`, or else all columns of numbers that are neither an axis nor an index."""
-    require_small(path, path.stat().st_size)
+    require_small(path, size := path.stat().st_size)
+    require_memory(_LEAST_MEMORY * size, f"reading {path}")
     table, is_image = Table.read(path), "H" in (axes or "")
     table = table if is_image and table.rows[0].cells[0] else judge.with_numeric_header(table)
     names = table.header or [""] * len(table.cells)

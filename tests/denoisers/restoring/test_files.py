@@ -134,6 +134,6 @@ def test_earlier_output_inside_the_input_is_not_restored_again(command):
     Path("third").mkdir()
     Path(f"third/.partial-{2**22 + 1}-a.npy").touch()  # as a kill leaves it
     for output in ("in/first", "in/second", "third"):
-        assert "restored 2 files" in command(f"apply m in {output}")
+        assert "restored 2 files" in command(f"apply m in {output} --axes HW")
     assert sorted(path.name for path in Path("third").rglob("*")) == ["a.npy", "b.npy", "own"]
-    assert "restored 2 files" in command("apply m in/first again")
+    assert "restored 2 files" in command("apply m in/first again --axes HW")
