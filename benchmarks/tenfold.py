@@ -54,7 +54,11 @@ CAPPED = [
     ("a CSV of 100 MB", f"{APPLY} SIGNAL(8) ZEROS(100) out.csv", False),
     ("a CSV over 512 MB", f"{APPLY} SIGNAL(8) ZEROS(540) out.csv", False),
     ("the longest signals", f"{TRAIN} model=deconv data.ny=4096 data.length=1048576", False),
-    ("a PSF of 257×257", "denoisers restore PICTURE(1000000) out.png --psf PICTURE(66049)", False),
+    (
+        "a PSF of 257×257",
+        f"{TRAIN} model=deconv {FILES}=CLEAN(40) data.kernel=PICTURE(66049)",
+        False,
+    ),
     ("a forecast at 65×65", "denoisers forecast CLEAN(40) --sigma 0.1 --patch 65", False),
 ]
 
