@@ -12,12 +12,14 @@ from denoisers.layers.conv import KernelLayer
 from denoisers.layers.priors import Described, built, described, squared
 from denoisers.layers.storable import StorableLayer
 from denoisers.linalg.gram import full_precision
-from denoisers.linalg.response import multiply
 from denoisers.linalg.response_basis import SingularBasis
+from denoisers.linalg.response_polynomial import PolynomialRidge
 
 ITERATIONS = 30
 _FEWEST_POOLED = 32  # values from which a local noise level or slope is estimated
 _DIVERGED = 10  # times the first iteration's τ², which counts as at least 1% of q's power
+_REPAYING = 0.4  # signals times iterations, for each output channel, that repay a factorisation
+_FEWEST_PROBED = 2**14  # observed values, for one random probe to show the spectrum
 
 
 class VampState(NamedTuple):
@@ -40,7 +42,7 @@ class VampDeconv(KernelLayer, StorableLayer):
     own, and one level for all makes the hard stretches diverge.
 
     Args:
-        kernel: (n_y, n_x, k), real or complex. It is factorised once, for every λ and input.
+        kernel: (n_y, n_x, k), real or complex. It is factorised at most once, for every λ.
         sigma: The noise's deviation.
         prior: The denoiser η, from `denoisers.layers.priors`.
         iterations: How many to run.
@@ -82,14 +84,25 @@ class VampDeconv(KernelLayer, StorableLayer):
         return self._batched_like(state.estimate, y)
 
     @torch.no_grad()
-    def start(self, y: Tensor) -> tuple[Tensor, VampState]:
-        """What `step` takes: y in the kernel's singular basis, and the state at zero."""
+    def start(self, y: Tensor, factorise: bool = False) -> tuple[Tensor, VampState]:
+        """What `step` takes: y as the linear stage sees it, and the state at zero.
+
+        The kernel is factorised if these signals repay that, or if `factorise` asks for it.
+        """
         batch, grid = self._prepare(y, 0)
+        ny, nx, _ = self.kernel.shape
+        few = len(batch) * self.iterations < _REPAYING * ny and not factorise
+        tries_polynomial = few and ny < nx and ny * grid.size[0] >= _FEWEST_PROBED
         with full_precision(batch.device):
             if self._changed(grid):
-                stamp, self._stamp = self._stamp, None  # an interrupted one is not to be reused
-                self.basis, self._stamp = SingularBasis(self.kernel, grid), stamp
-            observed = self.basis.rotate(batch)
+                self._stages: dict[type, Any] = {}
+            for kind in [PolynomialRidge] * tries_polynomial + [SingularBasis]:
+                if kind not in self._stages:
+                    self._stages[kind] = kind(self.kernel, grid)
+                self.basis = self._stages[kind]
+                if self.basis.is_accurate:
+                    break
+            observed = self.basis.observe(batch)
         zero = batch.new_zeros(len(batch), self.kernel.shape[1], *grid.size)
         return observed, VampState(zero, zero.clone(), zero.real.new_zeros(len(batch)))
 
@@ -115,20 +128,19 @@ class VampDeconv(KernelLayer, StorableLayer):
         """q, and its noise's variance τ² as (batch, 1, T)."""
         basis, (nx, length) = self.basis, guess.shape[1:]
         v, mean, limits = basis.eigenvalues, basis.mean, torch.finfo(basis.grid.precision)
-        rounding = (8 * limits.eps) ** 2 * mean(squared(observed)) / length + limits.tiny**0.8
+        rounding = (8 * limits.eps) ** 2 * basis.power(observed) + limits.tiny**0.8
         noise = rounding + self.sigma**2
-        residual = observed - multiply(basis.rows, basis.grid.transform(guess))
+        residual = basis.residual(observed, guess)
         expected = noise * mean(v > 0)
         # An excess below the noise energy's own fluctuation cannot be told from none.
-        excess = (mean(squared(residual)) / length - expected).maximum(
-            expected / (nx * length) ** 0.5
-        )
-        gain = (v > 0) / (v + noise * mean(v) / excess)
-        gain /= mean(gain * v)
-        change = basis.grid.invert(multiply(basis.rows, residual.mul_(gain), adjoint=True))
+        excess = (basis.power(residual) - expected).maximum(expected / (nx * length) ** 0.5)
+        change, gain = basis.ridge(residual, noise * mean(v) / excess)
+        passed = mean(gain * v)
+        change, gain = change / passed[:, None, None], gain / passed
         # With an error m in r, τ² is floor + leak·m, and the change has the power τ² + m.
         floor = (noise * mean(gain.square() * v))[:, None, None]
-        leak = (mean((gain * v - 1).square()) + (1 - v.shape[1] / nx))[:, None, None]
+        unseen = max(1 - len(self.kernel) / nx, 0)
+        leak = (mean((gain * v - 1).square()) + unseen)[:, None, None]
         m = (self._local_mean(squared(change)) - floor).clamp(min=0) / (1 + leak)
         return guess + change, floor + leak * m
 

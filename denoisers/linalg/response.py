@@ -1,5 +1,6 @@
 """A kernel's frequency response H(ω), applied to spectra of shape (frequency, channel, batch)."""
 
+import copy
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
@@ -78,6 +79,32 @@ def multiply(matrices: Tensor, spectrum: Tensor, adjoint: bool = False) -> Tenso
     return (rows.conj() @ matrices).mH.resolve_conj() if adjoint else (rows @ matrices.mT).mT
 
 
+def overlap_save(
+    product: Callable[[Tensor], Tensor],
+    signal: Tensor,
+    blocks: Grid,
+    reaches: list[tuple[int, int]],
+) -> Tensor:
+    """Filters (batch, channel, *size) circularly, by a `product` on the spectra of `blocks`.
+
+    `reaches` says, for each axis, how far back and how far ahead the filter looks.
+    """
+    merges = []
+    for axis, (back, ahead), held in zip(blocks.axes, reaches, blocks.size, strict=True):
+        if held < (whole := signal.shape[axis]):
+            hop = held - back - ahead
+            count = -(-whole // hop)
+            index = torch.arange(-back, count * hop + ahead, device=signal.device) % whole
+            parts = signal.index_select(axis, index).unfold(axis, held, hop).movedim(-1, axis)
+            signal = parts.movedim(axis - 1, 1).flatten(0, 1)
+            merges.append((axis, count, back, hop, whole))
+    signal = blocks.invert(product(blocks.transform(signal)))
+    for axis, count, back, hop, whole in reversed(merges):
+        parts = signal.narrow(axis, back, hop).unflatten(0, (-1, count)).movedim(1, axis - 1)
+        signal = parts.flatten(axis - 1, axis).narrow(axis, 0, whole)
+    return signal
+
+
 class Response:
     """H(ω) on `grid`, held at only 2k frequencies where the kernel is short and has many channels.
 
@@ -105,22 +132,17 @@ class Response:
 
     def filter(self, signal: Tensor, adjoint: bool = False) -> Tensor:
         """K∗x, or the adjoint, for signals of shape (batch, channel, *size)."""
-        merges = []
-        for axis, taps, whole, held in zip(
-            self.grid.axes, self.taps, self.grid.size, self.held.size, strict=True
-        ):
-            if held < whole:
-                hop, lead = held - taps + 1, (taps - 1) * adjoint
-                starts = torch.arange(-lead, whole - lead, hop, device=signal.device)
-                index = (starts[:, None] + torch.arange(held, device=signal.device)) % whole
-                blocks = signal.index_select(axis, index.flatten()).unflatten(axis, index.shape)
-                signal = blocks.movedim(axis - 1, 1).flatten(0, 1)
-                merges.append((axis, len(starts), lead, hop, whole))
-        signal = self.held.invert(multiply(self.matrices, self.held.transform(signal), adjoint))
-        for axis, count, lead, hop, whole in reversed(merges):
-            blocks = signal.narrow(axis, lead, hop).unflatten(0, (-1, count)).movedim(1, axis - 1)
-            signal = blocks.flatten(axis - 1, axis).narrow(axis, 0, whole)
-        return signal
+        reaches = [(k - 1, 0) if adjoint else (0, k - 1) for k in self.taps]
+        product = partial(multiply, self.matrices, adjoint=adjoint)
+        return overlap_save(product, signal, self.held, reaches)
+
+    def on(self, grid: Grid) -> "Response":
+        """The same kernel's on another grid, which shares what is held if it can."""
+        if self.held == self.grid:
+            return self if grid == self.grid else Response(self.kernel, grid)
+        other = copy.copy(self)
+        other.grid = grid
+        return other
 
     def interpolation(self, frequencies: Tensor) -> Tensor:
         """Real weights that give HᴴH at these of `grid`'s frequencies from all the held ones."""

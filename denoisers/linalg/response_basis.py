@@ -19,6 +19,8 @@ class SingularBasis:
         shares: What part of the whole spectrum each frequency stands for, as (frequency, 1, 1).
     """
 
+    is_accurate = True
+
     def __init__(self, kernel: Tensor, grid: Grid) -> None:
         (ny, nx), count, device = kernel.shape[:2], grid.shape[0], kernel.device
         side = min(ny, nx)
@@ -46,7 +48,7 @@ class SingularBasis:
         if grid.real:  # ω stands for −ω too
             self.shares[1 : (grid.size[0] + 1) // 2] *= 2
 
-    def rotate(self, y: Tensor) -> Tensor:
+    def observe(self, y: Tensor) -> Tensor:
         """Uᴴy, as (frequency, direction, batch), from signals (batch, n_y, T)."""
         response, seen = self._response, self.eigenvalues > 0
         spectrum = self.grid.transform(y.to(torch.promote_types(y.dtype, response.grid.precision)))
@@ -54,6 +56,19 @@ class SingularBasis:
             spectrum = response.forward(spectrum, adjoint=True)
         rotated = multiply(self._vectors, spectrum, adjoint=True).to(self.rows.dtype)
         return rotated * torch.where(seen, self.eigenvalues.rsqrt() if response.tall else 1, 0)
+
+    def residual(self, observed: Tensor, guess: Tensor) -> Tensor:
+        """Uᴴ(y − H·guess)."""
+        return observed - multiply(self.rows, self.grid.transform(guess))
+
+    def power(self, residual: Tensor) -> Tensor:
+        """Its energy for each value of the input: (batch,)."""
+        return self.mean(residual.real.square() + residual.imag.square()) / self.grid.size[0]
+
+    def ridge(self, residual: Tensor, lam: Tensor) -> tuple[Tensor, Tensor]:
+        """The ridge estimate, with a λ for each signal; and its gain, 1/(S² + λ)."""
+        gain = (self.eigenvalues > 0) / (self.eigenvalues + lam)
+        return self.grid.invert(multiply(self.rows, residual * gain, adjoint=True)), gain
 
     def all_eigenvalues(self) -> Tensor:
         """Those of HᴴH at each of the T frequencies, as (T, n_x), with 0 for unseen directions."""

@@ -80,7 +80,7 @@ class VampSolver(nn.Module):
         self.problem = problem = source.convolution()
         self.layer = VampDeconv(problem.kernel, problem.sigma or 0.0, denoiser)
         y, self._targets = Pairs.join([problem.test, problem.train])
-        self._observed, state = self.layer.start(y)
+        self._observed, state = self.layer.start(y, factorise=True)  # theory needs S²
         done = torch.zeros((), dtype=torch.long, device=y.device)
         for name, value in (state._asdict() | {"done": done}).items():
             self.register_buffer(name, value)
