@@ -88,3 +88,18 @@ def test_density_thins_the_signal_and_keeps_its_power_spectrum_known(source):
 def test_a_setting_that_cannot_act_is_refused(train, setting, message):
     with pytest.raises(SystemExit, match=message):
         train(f"{TINY} {setting}")
+
+
+@pytest.mark.parametrize(
+    "setting",
+    [
+        "data.ny=50 data.kernel_width=16 data.density=0.2",
+        "data.ny=50 data.kernel_width=4",
+        "data.ny=32 data.kernel_width=16 model.prior=learned",  # wrong signs are rare
+    ],
+)
+def test_signs_are_predicted_only_where_the_prediction_holds(train, setting):
+    run = train(f"{REAL} data.length=64 data.innovations=sign trainer.max_epochs=10 {setting}")
+    shown = run.curve("theory") if run["theory_method"].startswith("VAMP") else []
+    assert len(shown) < 11
+    assert run.curve("test")[: len(shown)] == pytest.approx(shown, rel=0.05)
