@@ -1,10 +1,10 @@
 """VAMP against its state evolution, and against FISTA in torch at reaching LASSO's error."""
 
 from functools import partial
-from itertools import islice
+from itertools import islice, product
 
 import torch
-from timing import against, header, once, race, row, sized
+from timing import against, header, race, row, sized
 
 from denoisers import CircularConv
 from denoisers.layers.priors import SparsePrior
@@ -12,6 +12,7 @@ from denoisers.layers.vamp import VampDeconv
 from denoisers.training.options import TrainerOptions
 from denoisers.training.presets import matched, named, preset
 from denoisers.training.run import train
+from theory.vamp import sparse_error_curve, vamp_evolution
 
 DATA = {"delta": 0.5, "kernel_width": 8, "density": 0.1, "sigma": 0.1, "samples": 1}
 LEVEL = 1.05  # an error within this factor of LASSO's has reached it
@@ -28,7 +29,7 @@ def agreement(device, data, prior):
     history, result = fitted.history, fitted.result
     gap = (history.test / history.get("theory", float("nan")) - 1).abs().max(skipna=False)
     risks = (f"{result[f'{name}_risk']:.3g}" for name in ("test", "optimal", "linear"))
-    row(prior, f"{gap:.1%}", *risks)
+    row("complex" if data["complex"] else "real", prior, f"{gap:.1%}", *risks)
 
 
 def fista(conv, y, lam, step):
@@ -63,13 +64,17 @@ def speed(device, data):
     source = named("data", "conv", **data)(seed=0, device=torch.device(device))
     kernel, (y, x) = source.kernel, next(source.blocks("test", 16))
     conv, prior = CircularConv(kernel), SparsePrior(data["density"], 1.0)
-    layer = VampDeconv(kernel, data["sigma"], prior)
-    setup = once(lambda: layer.start(y[:1]))
+    exact = VampDeconv(kernel, data["sigma"], prior)
+    exact.start(y, factorise=True)
     # FISTA is given its step, its best λ and its stopping point for nothing.
-    step = 1 / float(layer.basis.eigenvalues.max())
+    eigenvalues = exact.basis.all_eigenvalues().cpu().numpy()
+    step = 1 / float(eigenvalues.max())
+
+    def fresh(iterations):
+        return VampDeconv(kernel, data["sigma"], prior, iterations)
 
     def errors(iterates, count):
-        return [float((each - x[:1]).square().mean()) for each in islice(iterates, count)]
+        return [float((each - x[: len(each)]).square().mean()) for each in islice(iterates, count)]
 
     paths = {lam: errors(fista(conv, y[:1], lam, step), 100) for lam in (0.05, 0.08, 0.12, 0.17)}
     target = LEVEL * min(path[-1] for path in paths.values())
@@ -78,22 +83,27 @@ def speed(device, data):
         return next((k for k, error in enumerate(path, 1) if error <= target), len(path))
 
     lam = min(paths, key=lambda lam: needed(paths[lam]))
-    ours, theirs = needed(errors(vamp(layer, y[:1]), 10)), needed(paths[lam])
+    ours, theirs = needed(errors(vamp(fresh(1), y[:1]), 10)), needed(paths[lam])
     print(f"\nTo {target:.2g}: VAMP takes {ours} iterations, and FISTA at λ = {lam}, {theirs}.")
-    header("signals", "VAMP", "FISTA", "VAMP with its factorisation", "FISTA", "errors")
+    header("signals", "VAMP with its set-up", "FISTA", "worst gap to state evolution", "errors")
+    curve = sparse_error_curve(data["density"])
+    predicted = vamp_evolution(curve, eigenvalues, data["sigma"], 1.0, ours)[1:]
     for count in (1, len(y)):
-        quick, peer = race(
-            lambda: after(vamp(layer, y[:count]), ours),
-            lambda: after(fista(conv, y[:count], lam, step), theirs),
+        cold, peer = race(
+            lambda: fresh(ours)(y[:count]),
+            lambda: after(fista(CircularConv(kernel), y[:count], lam, step), theirs),
         )
-        found = (f"{(each.result - x[:count]).square().mean():.2g}" for each in (quick, peer))
-        cold = quick + setup
-        row(count, quick, against(quick, peer), cold, against(cold, peer), " and ".join(found))
+        path = errors(vamp(fresh(ours), y[:count]), ours)
+        found = (f"{(each.result - x[:count]).square().mean():.2g}" for each in (cold, peer))
+        gap = max(abs(path / predicted - 1))
+        row(count, cold, against(cold, peer), f"{gap:.1%}", " and ".join(found))
 
 
-def main(device):
-    data = DATA | sized({"ny": 250, "length": 256}, {"ny": 24, "length": 16}) | {"complex": False}
-    header("prior", "worst gap to state evolution", "risk", "Bayes", "best ridge")
-    for prior in ("sparse", "soft_threshold", "learned"):
-        agreement(device, data, prior)
-    speed(device, data)
+def main(device, only):
+    data = DATA | sized({"ny": 250, "length": 256}, {"ny": 24, "length": 16})
+    if not only or "agreement" in only:
+        header("signals", "prior", "worst gap to state evolution", "risk", "Bayes", "best ridge")
+        for is_complex, prior in product((False, True), ("sparse", "soft_threshold", "learned")):
+            agreement(device, data | {"complex": is_complex}, prior)
+    if not only or "speed" in only:
+        speed(device, data | {"complex": False})

@@ -4,44 +4,75 @@ import torch
 from torch import Tensor, nn
 
 from denoisers.linalg.response import Response
+from denoisers.linalg.response_gram import grams
+from denoisers.linalg.response_product import PackedMatrices
 
 
-def batch_major(spectrum: Tensor) -> Tensor:
-    """The same spectrum, laid out in memory as products with H leave it."""
-    return spectrum.mT.contiguous().mT
+def _batch_major(spectrum: Tensor) -> Tensor:
+    """The same spectrum, laid out in memory as `PackedMatrices` leaves it."""
+    return spectrum.permute(2, 0, 1).contiguous().permute(1, 2, 0)
+
+
+def _dots(a: Tensor, b: Tensor) -> Tensor:
+    """Re aᴴb over the channels, as (frequency, batch)."""
+    rows = (torch.view_as_real(side.permute(2, 0, 1)).flatten(2) for side in (a, b))
+    return torch.linalg.vecdot(*rows).T
 
 
 class Amp(nn.Module):
     """z ← y − Hx + (a/δ)z, then x ← a(Hᴴz + x), on spectra (frequency, channel, batch).
 
+    It runs on H's smaller side, where an iteration is one product with the Gram matrix G. If that
+    is the input's side, `z` holds Hᴴz. Otherwise the estimate is Hᴴ times `x`.
+
     At finite size a singular value can stray far enough past the Marchenko-Pastur edge to make
     its frequency swing or diverge. Such a frequency is damped, which keeps the fixed point.
+
+    Args:
+        response: H.
+        y: The observations' spectrum.
+        target: The true signals', which only `squared_errors` reads.
+        shrinkage: a.
     """
 
     x: Tensor
     z: Tensor
+    image: Tensor  # Gx
     damping: Tensor
     last_change: Tensor
 
-    def __init__(self, response: Response, observed: Tensor, shrinkage: float) -> None:
+    def __init__(self, response: Response, y: Tensor, target: Tensor, shrinkage: float) -> None:
         super().__init__()
-        self.response, self.observed, self.a = response, observed, shrinkage
         ny, nx = response.kernel.shape[:2]
-        self.delta = ny / nx
-        self.register_buffer("x", observed.new_zeros(len(observed), observed.shape[2], nx).mT)
-        self.register_buffer("z", torch.zeros_like(observed))
-        self.register_buffer("damping", observed.real.new_ones(len(observed), 1, 1))
-        self.register_buffer("last_change", torch.zeros_like(self.x))
+        self.a, self.delta, self._tall = shrinkage, ny / nx, response.tall
+        self._gram = PackedMatrices(torch.cat(list(grams(response))))
+        self._observed = _batch_major(response.forward(y, adjoint=True) if self._tall else y)
+        self._target = target = _batch_major(target)
+        if not self._tall:
+            self._power = _dots(target, target)
+            self._target = _batch_major(response.forward(target))
+        for name in ("x", "z", "image", "last_change"):
+            self.register_buffer(name, torch.zeros_like(self._observed))
+        self.register_buffer("damping", y.real.new_ones(len(y), 1, 1))
 
     def step(self) -> None:
-        z = (self.observed - self.response.forward(self.x)).add_(self.z, alpha=self.a / self.delta)
-        change = self.response.forward(z, adjoint=True).mul_(self.a).add_(self.x, alpha=self.a - 1)
-        now, before = torch.view_as_real(change), torch.view_as_real(self.last_change)
-        along, size = ((side * before).sum((1, 2, 3))[:, None, None] for side in (now, before))
+        x, z, image, observed = map(
+            torch.view_as_real, (self.x, self.z, self.image, self._observed)
+        )
+        new_z = (observed - image).add_(z, alpha=self.a / self.delta)
+        change = torch.view_as_complex((self.a * new_z).add_(x, alpha=self.a - 1))
+        before, self.last_change = self.last_change, change
+        along, size = (_dots(side, before).sum(1)[:, None, None] for side in (change, before))
         # A step is normally at most a/√δ times the last; one that reverses by as much is unstable.
         unstable = along < -0.9 * self.a / self.delta**0.5 * size
         self.damping = torch.where(unstable, 0.95 * self.damping, self.damping).clamp(min=0.5)
-        self.last_change = change
-        damping = self.damping[..., None]
-        torch.view_as_real(self.x).addcmul_(now, damping)
-        torch.view_as_real(self.z).lerp_(torch.view_as_real(z), damping)
+        x.addcmul_(torch.view_as_real(change), self.damping[..., None])
+        z.lerp_(new_z, self.damping[..., None])
+        self.image = self._gram @ self.x
+
+    def squared_errors(self) -> Tensor:
+        """‖estimate − target‖², as (frequency, batch)."""
+        if self._tall:
+            error = self.x - self._target
+            return _dots(error, error)
+        return self._power + _dots(self.x, self.image - 2 * self._target)

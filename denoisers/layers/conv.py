@@ -63,15 +63,14 @@ class KernelLayer(nn.Module):
     def _changed(self, grid: Grid, *others: Tensor) -> bool:
         """Whether any value differs from the last call's: `.data` edits leave no other trace.
 
-        A large kernel is compared through one projection of each channel pair's taps, which
+        A large kernel is compared through one projection along its output channels, which
         misses only what is below rounding.
         """
         kernel = taps = self.kernel.detach().resolve_conj()
         if taps.numel() > 2**16:
-            taps = (torch.view_as_real(taps) if taps.is_complex() else taps).flatten(2)
-            taps = taps @ (
-                torch.arange(taps.shape[2], device=taps.device).to(taps.dtype) ** 2
-            ).sin().add(2)
+            taps = (torch.view_as_real(taps) if taps.is_complex() else taps).flatten(1)
+            weights = torch.arange(len(taps), device=taps.device).square().sin().add(2)
+            taps = weights.to(taps.dtype) @ taps
         setting = (
             grid,
             kernel.dtype,

@@ -4,8 +4,9 @@ import torch
 from torch import Tensor
 
 from denoisers.linalg.memory import chunk_length, large_empty
-from denoisers.linalg.response import Response, multiply
+from denoisers.linalg.response import Response
 from denoisers.linalg.response_gram import grams
+from denoisers.linalg.response_product import multiply
 
 
 def _may_be_ill_conditioned(lam: Tensor, scale: Tensor) -> bool:
@@ -117,3 +118,16 @@ def factorise(response: Response, lam: Tensor, keep: bool) -> Factors:
             return SingleUseCholesky(response, lam)
     cholesky = Cholesky(response, lam)
     return cholesky if cholesky.trustworthy() else Singular(response, lam)
+
+
+def ridge_inverse(lam: Tensor, response: Response, factors: Factors) -> Tensor:
+    """The matrices (frequency, n_x, n_y) that give the ridge estimate, from these factors."""
+    h = Response(response.kernel, response.grid, coarse=False).matrices
+    wide = (h.mH if response.tall else h).resolve_conj()
+    solved = factors.solve(wide.clone())
+    if factors.needs_refinement:
+        unit, residual = torch.eye(wide.shape[2], device=h.device), -lam[:, None, None] * solved
+        for part, side, guess in zip(residual, wide, solved, strict=True):
+            part += side @ (unit - side.mH @ guess)
+        solved = solved + factors.solve(residual)
+    return solved if response.tall else solved.mH

@@ -92,12 +92,10 @@ def lower_gram(a: Tensor) -> Tensor:
 
 
 def row_products(a: Tensor, b: Tensor) -> Tensor:
-    """ABᵀ for batches of real matrices."""
-    if a.is_cuda or a.dtype != torch.float32 or a[0].numel() * b.shape[1] < 2**24:
+    """ABᵀ for batches of real matrices, with no gradient."""
+    if a.is_cuda or a.dtype != torch.float32 or a[0].numel() * b.shape[1] < 2**22:
         return a @ b.mT
-    # As a 1×1 convolution this goes to oneDNN, which unlike MKL uses AVX-512 on every maker's CPU.
-    pixels, filters = a[:, None, None].movedim(-1, 2), b[..., None, None]
-    return torch.cat(list(map(torch.nn.functional.conv2d, pixels, filters)))[:, :, 0].mT
+    return torch.stack(list(map(product, a, b.mT)))
 
 
 def mirrored(lower: Tensor) -> Tensor:

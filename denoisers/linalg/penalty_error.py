@@ -6,8 +6,9 @@ import torch
 from torch import Tensor
 
 from denoisers.linalg.moments import Pairs
-from denoisers.linalg.response import Response, multiply
+from denoisers.linalg.response import Response
 from denoisers.linalg.response_gram import grams
+from denoisers.linalg.response_product import multiply
 
 
 class PenaltyError:

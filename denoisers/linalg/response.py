@@ -11,6 +11,10 @@ import torch
 from torch import Tensor
 
 from denoisers.linalg.memory import chunk_length, in_strips
+from denoisers.linalg.response_product import PackedMatrices, is_followed, multiply
+
+_FEW_TAPS = 32
+_REPAYS_PACKING = 64  # signals, or blocks of them
 
 
 @dataclass(frozen=True)
@@ -52,6 +56,13 @@ class Grid:
             values = self._along(axis, torch.fft.ifft, values)
         return self._along(-1, torch.fft.irfft if self.real else torch.fft.ifft, values)
 
+    def _waves(self, axis: int, taps: Tensor) -> Tensor:
+        """Σ_s taps[s]·e^(iωs) along an axis. For a few taps, a product is quicker than an FFT."""
+        if axis != -2 or taps.shape[axis] > _FEW_TAPS:
+            return self._along(axis, torch.fft.ifft, taps, norm="forward")
+        units = torch.eye(taps.shape[axis], dtype=taps.dtype, device=taps.device)
+        return torch.fft.ifft(units, self.size[axis], norm="forward").T.contiguous() @ taps
+
     def response(self, kernel: Tensor) -> Tensor:
         """H(ω) = Σ_s K[s]·e^(iωs), as (frequency, n_y, n_x), with the longer side contiguous."""
 
@@ -60,7 +71,7 @@ class Grid:
             dtype = self.precision.to_complex() if taps.is_complex() else self.precision
             taps = self._along(-1, first, taps[0].to(dtype), norm="forward")
             for axis in self.axes[:-1]:
-                taps = self._along(axis, torch.fft.ifft, taps, norm="forward")
+                taps = self._waves(axis, taps)
             return taps.flatten(2).permute(2, 0, 1)
 
         tall = kernel.shape[0] >= kernel.shape[1]
@@ -68,15 +79,6 @@ class Grid:
         size = prod(wide.shape[:2]) * prod(self.shape)
         matrices = in_strips(transform, wide[None], axis=1, size=size).resolve_conj().contiguous()
         return matrices.mT if tall else matrices
-
-
-def multiply(matrices: Tensor, spectrum: Tensor, adjoint: bool = False) -> Tensor:
-    if matrices.shape[-2 if adjoint else -1] == 1:
-        factors = matrices.mH if adjoint else matrices
-        return in_strips(torch.mul, factors, spectrum, axis=0, size=spectrum.numel())
-    # Conjugating the thin factor spares a copy of the matrices.
-    rows = spectrum.mT.contiguous()
-    return (rows.conj() @ matrices).mH.resolve_conj() if adjoint else (rows @ matrices.mT).mT
 
 
 def overlap_save(
@@ -127,14 +129,24 @@ class Response:
 
     def forward(self, spectrum: Tensor, adjoint: bool = False) -> Tensor:
         if self.held == self.grid:
-            return multiply(self.matrices, spectrum, adjoint)
+            return self._product(spectrum, adjoint)
         return self.grid.transform(self.filter(self.grid.invert(spectrum), adjoint))
+
+    def adjoint_spectrum(self, signal: Tensor) -> Tensor:
+        """The spectrum of the adjoint's output, by the fewest transforms."""
+        if self.held == self.grid:
+            return self.forward(self.grid.transform(signal), adjoint=True)
+        return self.grid.transform(self.filter(signal, adjoint=True))
 
     def filter(self, signal: Tensor, adjoint: bool = False) -> Tensor:
         """K∗x, or the adjoint, for signals of shape (batch, channel, *size)."""
         reaches = [(k - 1, 0) if adjoint else (0, k - 1) for k in self.taps]
-        product = partial(multiply, self.matrices, adjoint=adjoint)
-        return overlap_save(product, signal, self.held, reaches)
+        return overlap_save(partial(self._product, adjoint=adjoint), signal, self.held, reaches)
+
+    def _product(self, spectrum: Tensor, adjoint: bool) -> Tensor:
+        if spectrum.shape[2] < _REPAYS_PACKING or is_followed(spectrum, self.matrices):
+            return multiply(self.matrices, spectrum, adjoint)
+        return PackedMatrices(self.matrices, adjoint) @ spectrum
 
     def on(self, grid: Grid) -> "Response":
         """The same kernel's on another grid, which shares what is held if it can."""

@@ -6,8 +6,9 @@ import torch
 from torch import Tensor
 
 from denoisers.linalg.memory import large_empty
-from denoisers.linalg.response import Grid, Response, multiply
+from denoisers.linalg.response import Grid, Response
 from denoisers.linalg.response_gram import grams
+from denoisers.linalg.response_product import multiply
 
 
 class SingularBasis:

@@ -7,10 +7,10 @@ from torch import Tensor
 
 from denoisers.linalg.response import Grid, Response, overlap_save
 from denoisers.linalg.response_gram import grams
-from denoisers.linalg.response_packed import PackedMatrices
+from denoisers.linalg.response_product import PackedMatrices
 
-_TOLERANCE = 0.005  # the share by which the unbiased estimate's error may pass exact ridge's
-_MOST_NODES = 16
+_TOLERANCE = 0.001  # the share by which the unbiased estimate's error may pass exact ridge's
+_MOST_NODES = 18
 _LEAST_COMPONENT = 0.02  # of a node's eigenvector, at its ends; a smaller one marks an outlier
 
 

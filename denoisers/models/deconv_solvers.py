@@ -1,5 +1,6 @@
 """Three ways to ridge deconvolution. Each gives errors by frequency, for test and then training."""
 
+from dataclasses import replace
 from functools import cached_property
 from math import log
 from typing import Any
@@ -10,9 +11,11 @@ from torch import Tensor, nn
 import theory
 from denoisers.data.source import Convolution
 from denoisers.errors import UserError
-from denoisers.layers.amp import Amp, batch_major
+from denoisers.layers.amp import Amp
 from denoisers.layers.deconv import CircularDeconv
+from denoisers.layers.priors import squared
 from denoisers.layers.restorer import Restorer
+from denoisers.linalg.gram import full_precision
 from denoisers.linalg.moments import Pairs
 from denoisers.linalg.penalty_error import PenaltyError
 from denoisers.linalg.response import Grid, Response
@@ -21,26 +24,35 @@ from denoisers.models.training import UNSET
 from denoisers.settings import refuse_unused
 
 _AUTO_LR, _LR_DECAY = 0.3, 0.985
+_WELL_POSED = 0.01  # a λ at which single precision solves a random kernel to about 1e-5
+
+
+def _by_set(squares: Tensor, counts: list[int]) -> Tensor:
+    return torch.stack([part.mean(1) for part in squares.split(counts, 1)])
 
 
 def by_frequency(residual: Tensor, counts: list[int]) -> Tensor:
     """The error per entry, by set and frequency, from the spectrum of sets of these sizes."""
-    squares = (residual.real.square() + residual.imag.square()).mean(1) / len(residual)
-    return torch.stack([part.mean(1) for part in squares.split(counts, 1)])
+    return _by_set(squared(residual).mean(1) / len(residual), counts)
 
 
 class DeconvSolver(nn.Module):
-    """What they share: the pairs in double precision, and the λ to start from."""
+    """What they share: the pairs, and the λ to start from."""
 
     epochs = 200
 
     def __init__(self, problem: Convolution, lam: float | str) -> None:
         super().__init__()
         self.problem, self.grid = problem, Grid(tuple(problem.test.x.shape[2:]), real=False)
-        double = torch.promote_types(problem.test.x.dtype, torch.float64)
-        self.sets = [Pairs(y.to(double), x.to(double)) for y, x in (problem.test, problem.train)]
+        self._counts = [len(problem.test.y), len(problem.train.y)]
         value = self._best_scalar() if lam == "auto" else float(lam)
         self.start = torch.full((), value, dtype=torch.float64, device=problem.kernel.device)
+
+    @cached_property
+    def sets(self) -> list[Pairs]:
+        double = torch.promote_types(self.problem.test.x.dtype, torch.float64)
+        sets = self.problem.test, self.problem.train
+        return [Pairs(y.to(double), x.to(double)) for y, x in sets]
 
     @cached_property
     def error_at(self) -> PenaltyError:
@@ -75,16 +87,18 @@ class ExactSolver(DeconvSolver):
             {"lr": lr, "per_frequency": per_frequency}, (*UNSET, True), "unless `solver` is gd"
         )
         super().__init__(problem, lam)
-        targets = self.grid.transform(Pairs.join(self.sets).x)
-        self.register_buffer("solved", self._by_frequency(targets))
+        self._pairs = Pairs.join([problem.test, problem.train])
+        self.register_buffer("solved", self._by_frequency(self._pairs.x))
 
     def _by_frequency(self, residual: Tensor) -> Tensor:
-        return by_frequency(residual, [len(pairs.y) for pairs in self.sets])
+        return by_frequency(self.grid.transform(residual), self._counts).double()
 
     def step(self) -> None:
-        y, x = Pairs.join(self.sets)
+        y, x = self._pairs
+        if not (self.problem.random_kernel and self.start >= _WELL_POSED):
+            y = y.to(torch.promote_types(y.dtype, torch.float64))
         estimate = CircularDeconv(self.problem.kernel, self.start, keep_factors=False)(y)
-        self.solved = self._by_frequency(self.grid.transform(estimate - x))
+        self.solved = self._by_frequency(estimate - x)
 
     def errors(self) -> Tensor:
         return self.solved
@@ -102,18 +116,18 @@ class AmpSolver(ExactSolver):
         super().__init__(problem, lam, **unused)
         ny, nx = problem.kernel.shape[:2]
         a = float(theory.shrinkage(ny / nx, float(self.start)))
-        observed, self._targets = (
-            batch_major(self.grid.transform(s)) for s in Pairs.join(self.sets)
-        )
-        # Iterations are quickest on the full response, for as long as that is not too large.
-        response = Response(problem.kernel, self.grid, coarse=ny * nx * len(observed) > 2**26)
-        self.amp = Amp(response, observed, a)
+        grid = replace(self.grid, precision=problem.test.x.dtype.to_real())
+        y, x = map(grid.transform, self._pairs)
+        with full_precision(y.device):
+            self.amp = Amp(Response(problem.kernel, grid), y, x, a)
         # The error falls by a²/δ an iteration; this many leave a part in a million of it.
         self.epochs = max(20, int(-28 / log(min(max(a * a * nx / ny, 1e-9), 0.98))))
 
     def step(self) -> None:
-        self.amp.step()
-        self.solved = self._by_frequency(self.amp.x - self._targets)
+        with full_precision(self.start.device):
+            self.amp.step()
+            squares = self.amp.squared_errors().double() / self.problem.test.x[0].numel()
+        self.solved = _by_set(squares, self._counts)
 
     def estimator(self) -> Deconvolver:
         return AmpDeconvolver(self.problem, None, float(self.start))

@@ -1,3 +1,4 @@
+import copy
 import itertools
 
 import numpy as np
@@ -189,3 +190,29 @@ def test_double_converts_a_complex_kernel():
 def test_bad_input_is_named(lam, shape, message):
     with pytest.raises(ValueError, match=message):
         CircularDeconv(draw(2, 2, 4), lam)(draw(*shape))
+
+
+@pytest.mark.parametrize("lam", [0, 0.3])
+@pytest.mark.parametrize("dtype", [REAL, COMPLEX])
+@pytest.mark.parametrize(("shape", "size"), SHAPES)
+def test_the_frozen_inverse_is_a_dense_solve(shape, size, dtype, lam):
+    kernel, y = draw(*shape, dtype=dtype), draw(shape[0], *size, dtype=dtype, seed=1)
+    found = CircularDeconv(kernel, lam).frozen(y)(y)
+    assert relative(found, dense_solve(kernel, y, lam)) < 1e-10
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.complex64])
+@pytest.mark.parametrize("shape", [(70, 33, 3), (32, 65, 9)])
+def test_many_calls_change_only_the_speed(shape, dtype):
+    kernel, y = draw(*shape, dtype=dtype) / 20, draw(70, shape[0], 9, dtype=dtype, seed=1)
+    exact = CircularDeconv(kernel, 0.1)(y.to(torch.promote_types(dtype, REAL)))
+    layer = CircularDeconv(kernel, 0.1)
+    assert max(relative(layer(y), exact) for _ in range(40)) < 3e-6 and layer._frozen
+    assert relative(copy.deepcopy(layer)(y[0]), exact[0]) < 3e-6
+    assert layer(y.clone().requires_grad_()).requires_grad
+    assert relative(torch.func.jvp(layer, (y,), (y,))[1], exact) < 3e-6
+    frozen = layer.frozen(y)
+    kernel.data.neg_()
+    assert max(relative(layer(y), -exact), relative(frozen(y), exact)) < 3e-6
+    with pytest.raises(ValueError, match="was frozen for"):
+        frozen(y[..., :8])

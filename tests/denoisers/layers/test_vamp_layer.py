@@ -5,8 +5,9 @@ from denoisers import CircularConv, CircularDeconv
 from denoisers.layers import vamp
 from denoisers.layers.priors import MixturePrior, SoftThreshold, SparsePrior, squared
 from denoisers.layers.vamp import VampDeconv
-from denoisers.linalg.response import Grid, multiply
+from denoisers.linalg.response import Grid
 from denoisers.linalg.response_basis import SingularBasis
+from denoisers.linalg.response_polynomial import PolynomialRidge
 from theory.vamp import sparse_error_curve
 
 DTYPES = pytest.mark.parametrize("dtype", [torch.float64, torch.complex128])
@@ -28,9 +29,9 @@ def problem(ny, nx, k, sigma=0.1):
 def test_one_factorisation_gives_ridge_at_every_penalty(shape, length, dtype):
     torch.manual_seed(0)
     kernel, y = torch.randn(shape, dtype=dtype), torch.randn(2, shape[0], length, dtype=dtype)
-    basis = SingularBasis(kernel, grid := Grid((length,), not dtype.is_complex))
+    basis = SingularBasis(kernel, Grid((length,), not dtype.is_complex))
     for lam in (1e-3, 5):
-        x = grid.invert(multiply(basis.rows, basis.rotate(y) / (basis.eigenvalues + lam), True))
+        x = basis.ridge(basis.observe(y), torch.tensor(lam, dtype=torch.float64))[0]
         torch.testing.assert_close(x, CircularDeconv(kernel, lam)(y), rtol=0, atol=1e-10)
     for mean in (basis.mean(basis.eigenvalues), basis.all_eigenvalues().mean()):
         assert float(mean) == pytest.approx(float(squared(kernel).sum()) / shape[1])
@@ -88,3 +89,36 @@ def test_without_noise_recovery_is_exact_and_silence_stays_silent(ny):
     layer = VampDeconv(kernel, 0, SparsePrior(0.1, 1.0))
     assert squared(layer(y) - x).mean() < 1e-9
     assert not layer(0 * y).any()
+
+
+@pytest.mark.parametrize(
+    ("k", "dtype"), [(1, torch.float32), (5, torch.complex64), (60, torch.float64)]
+)
+def test_one_signal_needs_no_factorisation_and_follows_the_exact_iteration(k, dtype):
+    torch.manual_seed(0)
+    kernel, x = (
+        torch.randn(64, 140, k, dtype=dtype) / (64 * k) ** 0.5,
+        sparse(140, 257, dtype=dtype),
+    )
+    y = CircularConv(kernel)(x) + 0.1 * torch.randn(64, 257, dtype=dtype)
+    layer, errors = VampDeconv(kernel, 0.1, SparsePrior(0.1, 1.0), iterations=8), {}
+    for factorise in (False, True):
+        observed, state = layer.start(y, factorise)
+        states = [state := layer.step(observed, state) for _ in range(8)]
+        errors[type(layer.basis)] = [float(squared(s.estimate - x).mean()) for s in states]
+    assert errors[PolynomialRidge] == pytest.approx(errors[SingularBasis], rel=0.03)
+    assert errors[PolynomialRidge][-1] < 0.01
+
+
+@pytest.mark.parametrize("kind", ["a mean", "smooth", "twin channels", "nearly square", "zero"])
+def test_a_spectrum_that_no_low_degree_fits_is_noticed(kind):
+    torch.manual_seed(0)
+    kernel = torch.randn(64, 128, 4)
+    kernel = {
+        "a mean": kernel + 0.3,
+        "smooth": kernel[..., :1].expand(-1, -1, 4),
+        "twin channels": kernel[torch.arange(64).clamp(min=1)],
+        "nearly square": kernel[:, :70],
+        "zero": 0 * kernel,
+    }[kind]
+    assert not PolynomialRidge(kernel, Grid((256,), True, torch.float32)).is_accurate
