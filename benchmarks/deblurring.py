@@ -4,7 +4,7 @@ import subprocess
 import sys
 import tempfile
 from functools import partial
-from itertools import product
+from itertools import cycle, product
 from pathlib import Path
 
 import deblurring_data as data
@@ -18,6 +18,7 @@ import denoisers
 from denoisers.io.progress import shown
 
 LEVIN_NOISE, LEVELS = 2.55 / 255, (2 / 255, 50 / 255)
+SEED = 31  # of volumes that had no part in choosing any constant
 
 
 def _means(cases, methods):
@@ -34,7 +35,7 @@ def photographs(scenes, kernels, prior):
     """The noise is measured. The peers are tuned on each picture's clean copy."""
     methods = {
         "input": lambda y, psf, clean: y,
-        "Wiener": data.best_wiener,
+        "Wiener": lambda *case: data.best_wiener(*case)(),
         "Richardson-Lucy": lambda *case: data.best_richardson_lucy(*case)[0](),
         "no model": lambda y, psf, clean: denoisers.deblur(y, psf),
         "U-Net prior": lambda y, psf, clean: prior(y, psf=psf),
@@ -51,12 +52,12 @@ def photographs(scenes, kernels, prior):
 
 def _volumes():
     side = sized(96, 44)
-    specimens = {"tissue": tissue(20, side), "filaments": data.filaments(20, side)}
+    specimens = {"tissue": tissue(SEED, side), "filaments": data.filaments(SEED, side)}
     optics = {"confocal": (data.bell(2.5, 1.2, 1.2), 100), "wide-field": (data.widefield(), 1000)}
     if side < 64:
         optics = {"confocal": (data.bell(1, 1, 1), 100)}
     for (specimen, scene), (kind, (psf, photons)) in product(specimens.items(), optics.items()):
-        clean, y = data.observed(scene, psf, np.random.default_rng(0), photons=photons)
+        clean, y = data.observed(scene, psf, np.random.default_rng(SEED), photons=photons)
         yield f"{specimen}, {kind}, {photons:,} photons", clean, y, psf
 
 
@@ -66,9 +67,23 @@ def volumes():
     for name, clean, y, psf in _volumes():
         peer, count = data.best_richardson_lucy(y, psf, clean)
         ours, theirs = race(partial(denoisers.deblur, y, psf), peer)
-        found = (y, data.best_wiener(y, psf, clean), theirs.result, ours.result)
+        found = (y, data.best_wiener(y, psf, clean)(), theirs.result, ours.result)
         scores = [f"{psnr(each, clean):.2f}" for each in found]
         row(name, *scores, ours, f"{count} iterations, {against(ours, theirs)}")
+
+
+def large_picture(scenes, kernel):
+    """With no model, on a mosaic of the scenes. The peers' searches and border are free."""
+    side, tiles = sized(8, 1), cycle(scene[:256, :256] for scene in scenes)
+    mosaic = np.block([[next(tiles) for _ in range(side)] for _ in range(side)])
+    clean, y = data.observed(mosaic, kernel, np.random.default_rng(0), sigma=LEVIN_NOISE)
+    iterate, count = data.best_richardson_lucy(y, kernel, clean)
+    ours, *peers = race(
+        partial(denoisers.deblur, y, kernel), iterate, data.best_wiener(y, kernel, clean)
+    )
+    header("picture", "ours", f"Richardson-Lucy, {count} iterations", "Wiener")
+    cells = (f"{psnr(peer.result, clean):.2f} dB in {against(ours, peer)}" for peer in peers)
+    row("×".join(map(str, y.shape)), f"{psnr(ours.result, clean):.2f} dB in {ours}", *cells)
 
 
 def _peak(name, scene, psf, size, axes, command):
@@ -107,6 +122,7 @@ def main(photos, test_photos, kernels, prior, only):
     parts = {
         "photographs": lambda: photographs(scenes, psfs, model()),
         "volumes": volumes,
+        "large-picture": lambda: large_picture(scenes, psfs[0]),
         "picture-memory": lambda: picture_memory(scenes[-1], psfs[-1], model()),
         "volume-memory": volume_memory,
     }

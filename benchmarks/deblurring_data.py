@@ -62,11 +62,12 @@ def tapered(y, psf):
 
 
 def best_wiener(y, psf, clean):
-    """scikit-image's result at the balance that is best for this very input."""
+    """A call of scikit-image's, at the balance that is best for this very input."""
     grown, inside = tapered(y, psf)
     restore = partial(restoration.wiener, grown, psf.astype(np.float32), clip=False)
-    found = (restore(balance)[inside] for balance in np.geomspace(1e-4, 10, 21).tolist())
-    return max(found, key=partial(psnr, clean=clean))
+    balances = np.geomspace(1e-4, 10, 21).tolist()
+    best = max(balances, key=lambda balance: psnr(restore(balance)[inside], clean))
+    return lambda: restore(best)[inside]
 
 
 def best_richardson_lucy(y, psf, clean):

@@ -45,6 +45,9 @@ def measure_noise(planes: Array, psf: Array) -> MeasuredNoise:
     if not (seeming := measure(blocks)).sigma:
         return seeming
     noise = measure(blocks, may_correlate=False) if seeming.correlation else seeming
+    poisson = poisson_noise(planes, psf, limits[1])
+    if poisson and not seeming.correlation:
+        return poisson
     spectrum, taps = _Spectrum(planes, psf, noise), noise.taps
     white_loss, share = spectrum.fit(taps)
     share = share if share < _CLEARLY_LESS else 1.0
@@ -52,7 +55,7 @@ def measure_noise(planes: Array, psf: Array) -> MeasuredNoise:
         loss, coloured_share, colour = min((*spectrum.fit(c), c) for c in _colours(seeming))
         if loss < white_loss - _CLEARLY_BETTER:
             share, taps = coloured_share, colour
-    if taps == noise.taps and (poisson := poisson_noise(planes, psf, limits[1])):
+    if taps == noise.taps and poisson:
         return poisson
     curve = noise.curve[0], tuple(share * variance for variance in noise.curve[1])
     gain, offset = share * noise.gain, share * noise.offset

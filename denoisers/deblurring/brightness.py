@@ -8,6 +8,7 @@ from torch import Tensor
 from denoisers.noise.measurement import MeasuredNoise
 
 _SOFTENING = 0.25
+_LEAST_PHOTONS = 0.3
 _ALLOWANCE = 0.15  # for the error of a line that is followed far beyond the darkest value
 
 
@@ -34,22 +35,24 @@ class Brightness:
 
     @classmethod
     def of(cls, noise: MeasuredNoise, mean: float) -> Self:
-        """Black is where the noise's variance would vanish. The softening is a photon at least."""
+        """Black is where the noise's variance would vanish. Dim data has more softening."""
         darkest = min(*noise.curve[0], mean - noise.sigma / 10)
         zero = min(-noise.offset / noise.gain, darkest)
         black = zero - _ALLOWANCE * (darkest - zero)
-        return cls(black, mean, max(_SOFTENING, noise.gain / (mean - black)))
+        return cls(black, mean, max(_SOFTENING, _LEAST_PHOTONS * noise.gain / (mean - black)))
 
-    def _light(self, scene: Tensor) -> Tensor:
-        share = (scene - self.black).clamp_(min=0) / (self.mean - self.black)
-        return share.add_(self.softening).div_(1 + self.softening)
+    def _root(self, scene: Tensor) -> Tensor:
+        """The fourth root of the light, which is 1 at the mean. `rsqrt` is quicker than `sqrt`."""
+        span = self.mean - self.black
+        light = (scene - self.black).clamp_(min=0).add_(self.softening * span)
+        return light.mul_(1 / (span + self.softening * span)).rsqrt_().rsqrt_()
 
     def scale(self, scene: Tensor) -> Tensor:
         """The error at each place, as a multiple of that at the mean brightness."""
-        root = self._light(scene).sqrt_()
-        return root.sqrt().mul_(root)
+        return self._root(scene).pow_(3)
 
-    def levelled(self, scene: Tensor) -> Tensor:
-        """The curve whose slope is 1/`scale`, on which errors are the same everywhere."""
-        unit = 4 * (1 + self.softening) * (self.mean - self.black)
-        return self.mean + unit * (self._light(scene).sqrt_().sqrt_() - 1)
+    def levelled(self, scene: Tensor) -> tuple[Tensor, Tensor]:
+        """The curve on which errors are the same everywhere; and `scale`, one over its slope."""
+        unit, root = 4 * (1 + self.softening) * (self.mean - self.black), self._root(scene)
+        scale = root.pow(3)
+        return root.sub_(1).mul_(unit).add_(self.mean), scale

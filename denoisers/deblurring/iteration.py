@@ -43,7 +43,7 @@ def deblur_frame(
     plan = Plan.of(y, psf, noise, schedule)
 
     def solve(part: Tensor, values: float) -> Tensor:
-        data = DataStep(part, psf, plan.noise, plan.brightness)
+        data = DataStep(part, psf, plan.noise, plan.brightness, max(s for _, s in plan.steps))
         scene = previous = data.extended(smoothed(part, plan.passes))
         for step in range(len(plan.steps)):
             guess = previous.lerp(scene, 1 + _MOMENTUM) if step > 1 else scene
@@ -59,14 +59,15 @@ def _step(data: DataStep, prior: Prior, plan: Plan, guess: Tensor, step: int) ->
     (level, spread), brightness = plan.steps[step], plan.brightness
     # A PSF that lets noise into few frequencies allows a longer step.
     narrowness = _USUAL_PASSED_NOISE / (data.passed_noise(spread) + 1e-9)
-    explaining = guess + data.change(guess, spread * min(max(narrowness**0.125, 1), _LONGEST_STEP))
+    spread *= min(max(narrowness**0.125, 1), _LONGEST_STEP)
     if brightness is None:
-        return prior(explaining, level, step)
+        return prior(data.change(guess, spread).add_(guess), level, step)
     # Denoise on the tangent of the curve that levels the errors; the curve itself is unstable.
-    guess = guess.clamp(min=brightness.black)
-    scale, levelled = brightness.scale(guess), brightness.levelled(guess)
-    kept = prior(explaining.sub_(guess).div_(scale).add_(levelled), level, step) - levelled
-    return guess.addcmul_(scale, kept).clamp_(min=brightness.black)
+    lit = guess.clamp(min=brightness.black)
+    levelled, scale = brightness.levelled(lit)
+    change = data.change(guess, spread, scale).add_(guess).sub_(lit)
+    kept = prior(torch.addcdiv(levelled, change, scale), level, step) - levelled
+    return lit.addcmul_(scale, kept).clamp_(min=brightness.black)
 
 
 def _in_parts(

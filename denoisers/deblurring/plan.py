@@ -4,7 +4,7 @@ All the figures were chosen on Train400, on generated specimens and on generated
 """
 
 from dataclasses import dataclass
-from math import ceil
+from math import ceil, hypot
 from typing import Self
 
 import numpy as np
@@ -30,15 +30,20 @@ class Schedule:
         first: Its first level, as a multiple of c.
         last: Its last level, as a multiple of σ^¾·c^¼.
         spread: How wrong a guess is taken to be, as a multiple of the level: at first and at last.
+        lengthening: With more steps, the last level grows as this power of their number.
+        hidden: The least contrast, as a multiple of σ. A faint volume hides far brighter detail.
     """
 
     steps: int
     first: float
     last: float
     spread: tuple[float, float]
+    lengthening: float = 2
+    hidden: float = 0
 
 
 FOR_COSINES = Schedule(6, 1.0, 0.45, (2.3, 2.0))
+FOR_COSINES_IN_VOLUMES = Schedule(4, 1.0, 0.55, (2.3, 2.1), lengthening=1, hidden=1.7)
 FOR_MODELS = Schedule(12, 2.0, 1.3, (1.5, 2.1))
 
 
@@ -78,13 +83,14 @@ class Plan:
         elif skewness > _SPARSE_SKEWNESS and y.ndim > 2:
             brightness = Brightness(min(float(sample.min()), 0.0), mean)
         if brightness:  # whose curve holds for moderate changes only
-            contrast, first = float(brightness.levelled(sample).std()) or signal, min(first, 1.0)
+            contrast, first = float(brightness.levelled(sample)[0].std()) or signal, min(first, 1.0)
+        contrast = hypot(contrast, schedule.hidden * noise.sigma)
         # A sparse scene sharpens slowly, and so does one under a wide PSF. They get more steps,
         # and longer ones at the end, unless they are mere points, which those would overshoot.
         width = (1 / float(psf.square().sum()) / _USUAL_PSF_VALUES) ** 0.5
         slowness = max(skewness / _USUAL_SKEWNESS, min(width, 2), 1)
         count = min(round(schedule.steps * slowness), _MOST_STEPS)
-        longer = slowness**2 if skewness < _POINTS_SKEWNESS else 1
+        longer = slowness**schedule.lengthening if skewness < _POINTS_SKEWNESS else 1
         last = min(schedule.last * longer, _HIGHEST_LAST)
         last *= min(noise.sigma, contrast / 4) ** 0.75 * contrast**0.25
         levels = np.geomspace(first * contrast, last, count)

@@ -1,6 +1,7 @@
 """Poisson noise, measured at every pixel where a PSF leaves nothing else at the finest scale."""
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 from scipy import ndimage
 
 from denoisers.noise.blocks import Array
@@ -12,9 +13,12 @@ _STOPPED = 1e-6  # the most of a scene's power that may pass both the PSF and th
 _MOST_VALUES, _LEAST_RISE, _OUTLIER = 2**18, 1.3, 30
 
 
-def _finest(values: Array, axes: int) -> Array:
-    for axis in range(-axes, 0):
-        values = ndimage.correlate1d(values, _DIFFERENCE, axis)
+def _filtered(values: Array, taps: Array) -> Array:
+    """By five symmetric taps along every axis, wherever they fit."""
+    outer, inner, middle = taps[:3].tolist()
+    for axis in range(values.ndim):
+        a, b, c, d, e = np.moveaxis(sliding_window_view(values, 5, axis), -1, 0)
+        values = outer * (a + e) + inner * (b + d) + middle * c
     return values
 
 
@@ -25,33 +29,40 @@ def poisson_noise(planes: Array, psf: Array, highest: float) -> MeasuredNoise | 
     clipped, and are left out.
     """
     axes, space = psf.ndim, planes.shape[1:]
-    if min(space) < 10 or np.sum(_finest(np.pad(psf, 2), axes) ** 2) > _STOPPED:
+    if min(space) < 10 or np.sum(_filtered(np.pad(psf, 4), _DIFFERENCE) ** 2) > _STOPPED:
         return None
     side = round(_MOST_VALUES ** (1 / axes))
     plane, *peak = np.unravel_index(planes.argmax(), planes.shape)
     starts = (max(min(at - side // 2, n - side), 0) for at, n in zip(peak, space, strict=True))
-    part = planes[plane][tuple(slice(start, start + side) for start in starts)].astype(float)
-    inner, weights = (slice(2, -2),) * axes, part
-    for axis in range(axes):  # the brightness as the differences' variance sees it
-        weights = ndimage.correlate1d(weights, _DIFFERENCE**2, axis)
-    usable = (ndimage.maximum_filter(part, 5) < highest)[inner]
-    squares, brightness = _finest(part, axes)[inner][usable] ** 2, weights[inner][usable]
+    part = planes[plane][tuple(slice(start, start + side) for start in starts)]
+    # In units of its own span, single precision is enough.
+    lowest, unit = float(part.min()), float(np.ptp(part)) or 1.0
+    scaled = ((part - lowest) / unit).astype(np.float32)
+    squares = _filtered(scaled, _DIFFERENCE).ravel() ** 2
+    brightness = _filtered(scaled, _DIFFERENCE**2).ravel()  # as the differences' variance sees it
+    if part.max() >= highest:
+        usable = (ndimage.maximum_filter(part, 5) < highest)[(slice(2, -2),) * axes].ravel()
+        squares, brightness = squares[usable], brightness[usable]
     if squares.size < 1000 or not squares.any() or not np.ptp(brightness):
         return None
 
-    darkest = float(np.quantile(brightness, 0.01))
-    light, typical = brightness - darkest, squares.mean()
-    design, expected = np.stack([light / light.std(), np.ones_like(light)]), squares * 0 + typical
+    darkest = float(np.quantile(brightness[:: len(brightness) // 2**15 | 1], 0.01))
+    light, typical = brightness - darkest, float(squares.mean())
+    deviation, expected = float(light.std()), np.full_like(squares, typical)
+    design = np.stack([light / deviation, np.ones_like(light)])
     for _ in range(4):  # a square's own variance is twice its mean's square
-        weighted = design / expected**2
-        covariance = np.linalg.inv(weighted @ design.T)
-        slope, least = covariance @ (weighted @ np.minimum(squares, _OUTLIER * expected + typical))
+        weighted = design * (typical / expected) ** 2
+        covariance = np.linalg.inv((weighted @ design.T).astype(float))
+        tamed = np.minimum(squares, _OUTLIER * expected + typical)
+        slope, least = (covariance @ (weighted @ tamed)).tolist()
         expected = (slope * design[0] + least).clip(typical / 10)
-    gain, least = float(slope / light.std()), max(float(least), 0.0)
+    gain, least = slope / deviation, max(least, 0.0)
     # Neighbouring differences are much alike, so there are far fewer independent ones.
-    error = np.sqrt(2 * 3**axes * covariance[0, 0])
+    error = typical * np.sqrt(2 * 3**axes * covariance[0, 0])
     if slope < 3 * error or gain * light.max() < (_LEAST_RISE - 1) * least:
         return None
+    gain, darkest = gain * unit, lowest + darkest * unit
+    least, typical = least * unit**2, typical * unit**2
     offset = least - gain * darkest
     sigma = max(gain * float(planes.mean()) + offset, least, typical / 100) ** 0.5
     return MeasuredNoise(sigma, gain, offset, (WHITE,) * axes, curve=((darkest,), (least,)))

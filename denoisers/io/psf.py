@@ -41,6 +41,10 @@ def read_psf(given: Any, name: str = "psf") -> Psf:
         psf = psf[0]
     if psf.ndim == 3 and psf.shape[2] == 1 < psf.shape[1]:  # a picture with one channel
         psf = psf[:, :, 0]
+    if psf.ndim == 3 and psf.shape[2] in (3, 4) and min(psf.shape[:2]) > 4:
+        if np.ptp(psf[..., :3], axis=2).any():
+            raise UserError(f"`{name}` must be grey, and it has {psf.shape[2]} channels")
+        psf = psf[:, :, 0]
     if psf.ndim > 3:
         raise UserError(f"`{name}` is {size_of(psf.shape)}; it may have three axes at most")
     return psf / psf.sum()

@@ -9,9 +9,10 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from denoisers.deblurring.blurred_noise import measure_noise, white_noise
+from denoisers.deblurring.cosines import shrink_cosines
 from denoisers.deblurring.iteration import deblur_frame
-from denoisers.deblurring.plan import FOR_COSINES, FOR_MODELS
-from denoisers.deblurring.priors import Prior, shrink_cosines, trained_prior
+from denoisers.deblurring.plan import FOR_COSINES, FOR_COSINES_IN_VOLUMES, FOR_MODELS
+from denoisers.deblurring.priors import Prior, trained_prior
 from denoisers.errors import UserError
 from denoisers.io.axes import guess_axes
 from denoisers.io.progress import Bar
@@ -103,7 +104,8 @@ class Deblurrer(FittedModel):
             raise UserError("`psf` deblurs real values only")
         prior: Prior
         if self.prior is None:
-            y, prior, schedule = frames.to(self._device, torch.float32), shrink_cosines, FOR_COSINES
+            y, prior = frames.to(self._device, torch.float32), shrink_cosines
+            schedule = FOR_COSINES_IN_VOLUMES if len(space) == 3 else FOR_COSINES
         else:
             axes, is_unet = len(self.prior.layout.space), isinstance(self.prior.network, UNet)
             y = self.prior.like_weights(frames).float()

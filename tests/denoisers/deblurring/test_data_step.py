@@ -35,5 +35,5 @@ def test_the_change_is_that_of_a_dense_solve_with_unknown_borders(space, sides, 
 
     step = DataStep(torch.tensor(y)[None], torch.tensor(psf), noise, brightness)
     step.change(torch.tensor(1 - guess)[None], 1.0)  # what it leaves behind must do no harm
-    found = step.change(torch.tensor(guess)[None], spread, tolerance=1e-13)
+    found = step.change(torch.tensor(guess)[None], spread, exact=True)
     np.testing.assert_allclose(found.ravel(), expected, atol=1e-10)

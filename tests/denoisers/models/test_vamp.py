@@ -93,7 +93,7 @@ def test_a_setting_that_cannot_act_is_refused(train, setting, message):
 @pytest.mark.parametrize(
     "setting",
     [
-        "data.ny=50 data.kernel_width=16 data.density=0.2",
+        "data.ny=50 data.kernel_width=16",
         "data.ny=50 data.kernel_width=4",
         "data.ny=32 data.kernel_width=16 model.prior=learned",  # wrong signs are rare
     ],

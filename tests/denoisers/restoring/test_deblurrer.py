@@ -72,6 +72,14 @@ def test_beads_in_a_volume_with_poisson_noise(black):
     assert psnr(found, clean) > best_classical(y, BELL, clean) > psnr(y, clean) + 2
 
 
+def test_a_faint_volume_is_sharpened_too():
+    rng, scene = np.random.default_rng(2), np.zeros((48, 48, 48))
+    for z, x in rng.integers(8, 40, (5, 2)):
+        scene[z, :, x] = 4
+    clean, y = observed(ndimage.gaussian_filter(scene, 0.8) + 0.02, BELL, photons=50)
+    assert psnr(denoisers.deblur(y, BELL), clean) > best_classical(y, BELL, clean)
+
+
 def test_correlated_noise_is_not_amplified():
     psf = BELL[:, 4].T @ BELL[:, 4] / np.sum(BELL[:, 4].T @ BELL[:, 4])
     clean, y = observed(CAMERA, psf, 0)
@@ -99,6 +107,7 @@ def test_types_units_and_channels_come_back():
         [colour[..., 0], (colour[..., 1] - 500) / 1e4], [grey] * 2, atol=2e-3
     )
     assert not colour[..., 2].any()
+    np.testing.assert_allclose(1e20 * denoisers.deblur(1e-20 * y, SHAKE), grey, atol=2e-3)
     tensor = denoisers.deblur(torch.tensor(y), SHAKE)
     torch.testing.assert_close(tensor, torch.tensor(grey), atol=1e-5, rtol=0)
     assert denoisers.deblur((255 * y.clip(0, 1)).astype("u1"), SHAKE).dtype == "u1"
@@ -141,6 +150,7 @@ def test_refusals():
     y = observed(CAMERA, SHAKE)[1]
     for given, psf, cause in (
         (y[:8], SHAKE, "is 10×11, larger than the 8×134 input"),
+        (np.stack([y] * 3, -1), SHAKE[..., None] * [1, 2, 1], "must be grey"),
         (y, BELL, "is 13×9×9, and the input 135×134"),
         (y[:12, :12], SHAKE, "too small or too flat to measure its noise; give `sigma`"),
     ):
