@@ -37,7 +37,7 @@ def vamp_prediction(fit: VampDeconvolver, source: Conv, epochs: int) -> Predicti
         usual, holds = _evolution(fit, source, v, max(epochs, ITERATIONS))
     except theory.NoPrediction as error:
         return Prediction(str(error), None, baselines)
-    known = np.where(holds & (usual > _ROUNDING), usual, np.nan)
+    known = np.where(np.logical_and(holds, usual > _ROUNDING), usual, np.nan)
     method = "VAMP's state evolution"
     if np.isnan(known[epochs]):
         method += ", short of " + ("rounding error" if holds[epochs] else _UNSURE)
