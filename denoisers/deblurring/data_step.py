@@ -105,8 +105,12 @@ class DataStep:
         residual = (self.y - expected).div_(spread)
         a, back_total = torch.zeros_like(self.y), torch.zeros_like(guess)
 
-        def descend(direction: Tensor, back: Tensor) -> None:
-            effect = self._filtered(back if doubt is None else doubt * back, self.blur)
+        def descend(direction: Tensor, back: Tensor | None = None) -> None:
+            if doubt is None:
+                effect = self._filtered(direction, self.power)
+            else:
+                back = self._filtered(direction, self.adjoint, self.scene) if back is None else back
+                effect = self._filtered(doubt * back, self.blur)
             if self.colour is None:
                 effect.addcmul_(variance, direction)
             else:
@@ -114,7 +118,8 @@ class DataStep:
                 effect.addcmul_(deviation, self._filtered(deviation * direction, self.colour))
             length = _dot(direction, residual) / (_dot(direction, effect) or 1.0)
             a.add_(direction, alpha=length)
-            back_total.add_(back, alpha=length)
+            if doubt is not None and back is not None:
+                back_total.add_(back, alpha=length)
             residual.sub_(effect, alpha=length)
 
         is_even = len(self.sides) == 3 and self.colour is None and not exact
@@ -130,9 +135,11 @@ class DataStep:
             if (size := _dot(residual, improved)) <= (iteration > 0) * tolerance**2 * a.numel():
                 break
             direction, last_size = improved.add_(direction, alpha=size / last_size), size
-            descend(direction, self._filtered(direction, self.adjoint, self.scene))
+            descend(direction)
         self.last = a, back_total
-        return spread * back_total if doubt is None else (doubt * back_total).mul_(spread)
+        if doubt is None:
+            return self._filtered(a, self.adjoint, self.scene).mul_(spread)
+        return (doubt * back_total).mul_(spread)
 
     def _filtered(self, values: Tensor, gains: Tensor, kept: list[int] | None = None) -> Tensor:
         return self.filters(values, gains, kept or list(self.y.shape[1:])).contiguous()
