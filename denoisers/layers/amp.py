@@ -1,5 +1,7 @@
 """Approximate message passing for ridge deconvolution with a random kernel."""
 
+from typing import Any
+
 import torch
 from torch import Tensor, nn
 
@@ -45,6 +47,7 @@ class Amp(nn.Module):
         super().__init__()
         ny, nx = response.kernel.shape[:2]
         self.a, self.delta, self._tall = shrinkage, ny / nx, response.tall
+        self._response = response
         self._gram = PackedMatrices(torch.cat(list(grams(response))))
         self._observed = _batch_major(response.forward(y, adjoint=True) if self._tall else y)
         self._target = target = _batch_major(target)
@@ -54,6 +57,16 @@ class Amp(nn.Module):
         for name in ("x", "z", "image", "last_change"):
             self.register_buffer(name, torch.zeros_like(self._observed))
         self.register_buffer("damping", y.real.new_ones(len(y), 1, 1))
+
+    def _load_from_state_dict(self, state: dict[str, Any], prefix: str, *rest: Any) -> None:
+        """Version 0.1.0 kept x on the input's side and z on the output's, in double precision."""
+        if prefix + "image" not in state:
+            h = Response(self._response.kernel, self._response.grid, coarse=False).matrices
+            for key in (prefix + name for name in (["z"] if self._tall else ["x", "last_change"])):
+                adjoint, old = h.mH.to(state[key]), state[key]
+                state[key] = adjoint @ old if self._tall else torch.linalg.pinv(adjoint) @ old
+            state[prefix + "image"] = self._gram @ state[prefix + "x"].to(self.x)
+        super()._load_from_state_dict(state, prefix, *rest)
 
     def step(self) -> None:
         x, z, image, observed = map(
