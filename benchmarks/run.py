@@ -29,6 +29,7 @@ GROUPS = {
     "samplewise": "samplewise:main device photos released",
     "real-data": "accuracy:real_data device photos",
     "forecasts": "forecasts:main unseen",
+    "laws": "laws:main",
     "restoring": "accuracy:restoring device photos test_photos model",
     "killed": "killed:main device only",
     "tenfold": "tenfold:main only",

@@ -8,5 +8,5 @@ hydra:
   mode: MULTIRUN
   sweeper:
     params:
-      model: linear,dncnn
+      model: linear,unet
       data.images: 1,3,10,32,128

@@ -29,7 +29,7 @@ app.command()(theory)
 @app.command()
 def report(
     source: Annotated[Path, Argument(help="A sweep's folder, or a CSV of results.")],
-    x: Annotated[str | None, Option(help="The swept key, or CSV column, to plot against.")] = None,
+    x: Annotated[str | None, Option(help="The key to plot against, or a CSV's sizes: a,b.")] = None,
     y: Annotated[
         str | None, Option(help="risk, objective, psnr, image_psnr; or a CSV column.")
     ] = None,

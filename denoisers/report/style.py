@@ -15,10 +15,18 @@ from numpy.typing import ArrayLike
 
 WIDTH, HEIGHT = 4.4, 2.9  # of a panel, in inches
 THEORY: dict[str, Any] = {"linewidth": 1.1}
-FITTED: dict[str, Any] = {"linewidth": 1.6, "linestyle": (0, (3, 2))}
+FITTED: dict[str, Any] = {"linewidth": 2.8, "linestyle": (0, (1.8, 1)), "alpha": 0.5}
 OPTIMUM: dict[str, Any] = {"linewidth": 1.2, "linestyle": ":"}
 _COLOURS = ["#0072b2", "#d55e00", "#009e73", "#000000", "#cc79a7", "#e69f00"]  # Okabe and Ito's
 _MARKERS = "os^Dv<>Ph"
+_LEGEND: dict[str, Any] = {
+    "frameon": False,
+    "fontsize": 9,
+    "columnspacing": 1.0,
+    "handlelength": 1.7,
+    "handletextpad": 0.5,
+    "labelspacing": 0.35,
+}
 _LETTERS_PER_INCH, _HANDLE_LETTERS, _LEGEND_ROW = 14.0, 5, 0.19
 
 
@@ -56,30 +64,37 @@ def series(index: int, count: int = 1) -> dict[str, Any]:
     }
 
 
+def _columns(labels: list[str], inches: float) -> int:
+    """The fewest columns that give the fewest rows within this width."""
+
+    def letters(columns: int) -> int:
+        parts = np.array_split([len(label) for label in labels], columns)
+        return sum(part.max() + _HANDLE_LETTERS for part in parts)
+
+    fitting = [c for c in range(1, len(labels) + 1) if letters(c) <= inches * _LETTERS_PER_INCH]
+    return min(fitting, key=lambda columns: -(-len(labels) // columns), default=1)
+
+
 def legend(figure: Figure, handles: dict[str, Any]) -> None:
     """Puts it above the panels, where it covers nothing, and makes the figure taller for it."""
     width, height = figure.get_size_inches()
+    columns = _columns(list(handles), width)
+    figure.set_size_inches(width, height + _LEGEND_ROW * -(-len(handles) // columns))
+    if handles:
+        figure.legend(
+            handles.values(), handles, loc="outside upper center", ncols=columns, **_LEGEND
+        )
 
-    def letters(columns: int) -> int:
-        parts = np.array_split([len(label) for label in handles], columns)
-        return sum(part.max() + _HANDLE_LETTERS for part in parts)
 
-    fitting = [c for c in range(1, len(handles) + 1) if letters(c) <= width * _LETTERS_PER_INCH]
-    rows = -(-len(handles) // max(fitting, default=1))
-    lines = rows + sum(label.count("\n") for label in handles)
-    figure.set_size_inches(width, height + _LEGEND_ROW * lines)
-    figure.legend(
-        list(handles.values()),
-        list(handles),
-        loc="outside upper center",
-        ncols=min((c for c in fitting if c * rows >= len(handles)), default=1),
-        frameon=False,
-        fontsize=9,
-        columnspacing=1.0,
-        handlelength=1.7,
-        handletextpad=0.5,
-        labelspacing=0.35,
-    )
+def legend_above(axes: Axes, markers: dict[str, Any], title: str = "") -> None:
+    """The same for one panel's own markers, under its title."""
+    figure, columns = axes.get_figure(), _columns(list(markers), WIDTH)
+    assert isinstance(figure, Figure)
+    rows, (width, height) = -(-len(markers) // columns) + bool(title), figure.get_size_inches()
+    figure.set_size_inches(width, height + _LEGEND_ROW * rows * WIDTH / width)
+    place = {"loc": "lower right", "bbox_to_anchor": (1, 1), "borderaxespad": 0, "borderpad": 0.2}
+    tight = _LEGEND | {"handlelength": 0.6} | place
+    axes.legend(markers.values(), markers, ncols=columns, title=title or None, **tight)
 
 
 def number(value: float, digits: int = 3) -> str:

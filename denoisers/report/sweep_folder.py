@@ -9,7 +9,7 @@ from denoisers.io.storage import to_json, write_text
 
 REPORT_FILES = [
     "index.html", "results.csv", "fits.csv", "curves.png", "curves.pdf", "heat_map.png",
-    "heat_map.pdf",
+    "heat_map.pdf", "excess.png", "excess.pdf", "budgets.png", "budgets.pdf", "joint.json",
 ]  # fmt: skip
 PAGE_SIGNATURE = "Points are medians over seeds, and bars span"  # in every release's index.html
 State = Literal["waiting", "running", "interrupted", "died", "done", "reused", "failed"]

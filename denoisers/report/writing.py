@@ -1,100 +1,47 @@
 """`denoisers report`: a table, figures, fits and one page, from a sweep or a CSV."""
 
-import io
 from pathlib import Path
-from typing import Any
 
 import pandas as pd
 
 from denoisers.errors import UserError
-from denoisers.io.storage import atomic
-from denoisers.report import figures
+from denoisers.io.storage import atomic, to_json
+from denoisers.report import figures, style
+from denoisers.report.budget_figure import budget_figure
 from denoisers.report.csv_results import read_csv
-from denoisers.report.fits import NoFitError, fit_power_law
+from denoisers.report.heat_maps import heat_maps
+from denoisers.report.joint_fits import JointFit, joint_fits, joint_json
 from denoisers.report.page import page
+from denoisers.report.series_fits import SeriesFit, series_fits
 from denoisers.report.sweep_folder import REPORT_FILES, require_own_report
 from denoisers.report.table import Results, as_csv, read_sweep
 
-_SIZES = ["data.images", "data.samples", "data.alpha", "model.width", "model.depth"]
+_MOST_SHOWN = 8
 
 
-def _clear_of_peak(part: pd.DataFrame, size: str) -> pd.DataFrame:
-    """The rows at least a factor of 2 from an interpolation peak, on the side that scales."""
-    ratio = part["samples"] / part["interpolates_at"]
-    if ratio.isna().any():
-        return part
-    over, under = part[ratio >= 2], part[ratio <= 0.5]
-    return under if size == "model.width" and under[size].nunique() > over[size].nunique() else over
-
-
-def fits(results: Results) -> pd.DataFrame:
-    """A row for each series along each swept size."""
-    rows = []
-    for key in filter(lambda key: key in _SIZES, _numeric(results)):
-        size = "samples" if key == "data.alpha" else key
-        for series, part in results.groups(
-            results.frame, [other for other in results.keys if other != key]
-        ):
-            errors = _clear_of_peak(part, size).pivot_table("test_risk", "seed", size)
-            row: dict[str, Any] = {
-                "size": "N" if "samples" in size else key,
-                "series": series or "all",
-            }
-            try:
-                law = fit_power_law(errors.columns, errors)
-            except NoFitError as reason:
-                row["note"] = f"no fit: {reason}"
-            else:
-                for name in ("b", "floor", "a"):
-                    row |= dict(
-                        zip((name, f"{name}_low", f"{name}_high"), getattr(law, name), strict=True)
-                    )
-                row["note"] = f"sizes {law.sizes[0]:g} to {law.sizes[-1]:g}"
-            rows.append(row)
-    return pd.DataFrame(rows)
-
-
-def _fit_lines(fitted: pd.DataFrame) -> list[str]:
-    return [
-        f"{row['series']}, against {row['size']}: "
-        + (
-            "exponent {b:.3g} ({b_low:.3g} to {b_high:.3g}), floor {floor:.4g} "
-            "({floor_low:.4g} to {floor_high:.4g}), a = {a:.3g}; {note}".format(**row)
-            if pd.notna(row.get("b"))
-            else row["note"]
-        )
-        for row in fitted.to_dict("records")
-    ]
-
-
-def _numeric(results: Results) -> list[str]:
-    """The numeric keys, the best horizontal axis first."""
-    frame = results.frame
-    keys = [key for key in results.keys if frame[key].dtype.kind in "iuf"]
-    return sorted(keys, key=lambda key: (-frame[key].nunique(), key not in _SIZES))
-
-
-def _draw(results: Results, x: str | None, metric: str) -> dict[str, bytes]:
+def _draw(
+    results: Results, x: str | None, metric: str, joint: list[JointFit], single: list[SeriesFit]
+) -> dict[str, bytes]:
     """The content of each figure's files, by name."""
-    frame, numeric = results.frame, _numeric(results)
+    numeric, fits = results.numeric, [*joint, *single]
     x = x or (numeric or results.keys)[0]
     if x not in results.keys:
         raise UserError(f"`x` must be a swept key ({', '.join(results.keys)}); got {x!r}")
-    if frame[figures.METRICS[metric][0]].isna().all():
+    if results.frame[figures.METRICS[metric][0]].isna().all():
         raise UserError(f"`y` is {metric}, which these results do not have")
-    others = [key for key in results.keys if key != x]
-    drawn = {"curves": figures.curves(results, x, others, metric)}
-    if x in numeric and (second := next((key for key in numeric if key != x), None)):
-        drawn["heat_map"] = figures.heat_maps(
-            results, x, second, [key for key in others if key != second], metric
-        )
-    files = {}
-    for name, figure in drawn.items():
-        for suffix in ("png", "pdf"):
-            figure.savefig(content := io.BytesIO(), format=suffix, dpi=110)
-            files[f"{name}.{suffix}"] = content.getvalue()
-            figure.set_layout_engine("none")  # laying out again would take as long as drawing
-    return files
+    second = next((key for key in numeric if key != x), None) if x in numeric else None
+    drawn = {
+        "curves": figures.curves(results, x, metric, fits),
+        "excess": figures.excess(results, x, fits) if metric == "risk" else None,
+        "budgets": budget_figure(results, joint) if joint else None,
+        "heat_map": heat_maps(results, x, second, metric) if second else None,
+    }
+    return {
+        f"{name}.{suffix}": style.saved(figure, suffix)
+        for name, figure in drawn.items()
+        for suffix in ("png", "pdf")
+        if figure
+    }
 
 
 def _write(folder: Path, files: dict[str, bytes]) -> None:
@@ -106,6 +53,13 @@ def _write(folder: Path, files: dict[str, bytes]) -> None:
             continue
         with atomic(folder / name) as partial:
             partial.write_bytes(files[name])
+
+
+def _in_short(fits: list[SeriesFit]) -> list[str]:
+    shown = [str(fit) for fit in fits if not isinstance(fit.law, str)]
+    refused = [fit.law for fit in fits if isinstance(fit.law, str)]
+    shown = shown if len(shown) <= _MOST_SHOWN else [f"{len(shown)} series are fitted in fits.csv"]
+    return shown + [f"no fit for {len(refused)} series: {reason}" for reason in refused[:1]]
 
 
 def write_report(source: Path, x: str | None = None, y: str | None = None) -> str:
@@ -125,20 +79,23 @@ def write_report(source: Path, x: str | None = None, y: str | None = None) -> st
         results, folder = read_csv(source, x, y), source.with_name(f"{source.stem}-report")
         x, metric = None, "risk"
     require_own_report(folder)
-    fitted, files = fits(results), _draw(results, x, metric)
-    lines = _fit_lines(fitted)
+    joint, no_joint, rest = joint_fits(results)
+    single = series_fits(results, rest) if len(rest) else []
+    files = _draw(results, x, metric, joint, single)
     pictures = {name[:-4]: content for name, content in files.items() if name.endswith(".png")}
+    laws = [line for fit in joint for line in fit.lines()]
+    records = [row for fit in joint for row in fit.records()] + [fit.record() for fit in single]
+    lines = [*laws, *no_joint, *map(str, single)]
     texts = {
         "index.html": page(source.resolve().name, results, pictures, lines),
         "results.csv": as_csv(results.frame),
-        "fits.csv": as_csv(fitted),
+        "fits.csv": as_csv(pd.DataFrame(records)),
     }
+    if joint:
+        texts["joint.json"] = to_json(joint_json(joint))
     _write(folder, files | {name: text.encode() for name, text in texts.items()})
-    shown = [line for line in lines if ": no fit: " not in line]
-    refused = [line.partition(": no fit: ")[2] for line in lines if line not in shown]
-    shown = shown if len(shown) <= 8 else [f"{len(shown)} series are fitted in fits.csv"]
-    shown += [f"no fit for {len(refused)} series: {reason}" for reason in refused[:1]]
-    shown += [f"{len(results.missing)} points are missing; the page names them"] * bool(
-        results.missing
-    )
+    shown = laws if len(joint) <= 3 else [f"{len(joint)} joint laws are in joint.json"]
+    shown += no_joint[:1] + _in_short(single)
+    if results.missing:
+        shown.append(f"{len(results.missing)} points are missing; the page names them")
     return "\n".join([*shown, f"report  {folder / 'index.html'}"])

@@ -287,6 +287,9 @@ def test_every_recipe_builds_and_runs_a_point(train, photos, name):
         "vamp_t": "data.ny=8 data.delta=0.5 data.density=0.1 trainer.max_epochs=2",
         "vamp_p": "data.ny=8 model.prior_signals=4 seed=0 trainer.max_epochs=2",
         "relu_a": "data.n=16 data.alpha=2 trainer.max_epochs=10",
+        "joint_r": "model.width=8 data.samples=16 seed=0",
+        "joint_u": f"data.path={photos} model.width=6 model.steps=2 data.images=2 seed=0",
     }
-    folder = train(f"experiment={name} {(smaller | swept)[name[:6]]}")
+    settings = next(given for start, given in (smaller | swept).items() if name.startswith(start))
+    folder = train(f"experiment={name} {settings}")
     assert len(list(folder.glob("*/result.json"))) == 1 and (folder / "report/index.html").exists()

@@ -72,3 +72,14 @@ def test_seeds_are_pooled_however_they_are_written():
     for seeds in (["0", "1"], ["0.0", "1.0"], ["run1", "run2"], ["0", "1", "mean"]):
         found = results("seed,n,error", seeds)
         assert (found.keys, len(found.frame)) == (["data.samples"], 8)
+
+
+def test_sizes_that_only_follow_another_make_no_series():
+    rows = [f"{n},{20 * n},{3 * n + 1},{1 / n}" for n in SIZES]
+    Path("a.csv").write_text("\n".join(["params,tokens,steps,loss", *rows]))
+    assert read_csv(Path("a.csv"), None, None).keys == ["data.samples"]
+
+
+def test_tokens_are_worked_out_from_parameters_and_flops():
+    Path("a.csv").write_text("Model Size,Training FLOP,loss\n1M,6e15,3\n1M,6e16,2\n2M,6e15,2.5")
+    assert read_csv(Path("a.csv"), None, None).frame["data.samples"].tolist() == [1e9, 1e10, 5e8]

@@ -25,7 +25,7 @@ def test_intervals_cover_about_nine_times_in_ten(seeds):
         widths.append(law.b[2] - law.b[1])
     noise_alone, *with_drift = np.mean(hits, 0)
     assert noise_alone == pytest.approx(0.9, abs=0.07)
-    assert min(with_drift) >= 0.85 and np.median(widths) < 0.1
+    assert 0.85 <= min(with_drift) <= max(with_drift) <= 0.97 and np.median(widths) < 0.1
 
 
 @pytest.mark.parametrize(
@@ -37,12 +37,18 @@ def test_intervals_cover_about_nine_times_in_ten(seeds):
     ],
 )
 def test_intervals_cover_the_drift_of_a_curve_that_is_nearly_a_power_law(excess, b):
-    rng, hits = np.random.default_rng(0), []
-    for _ in range(60):
+    rng, hits, widths = np.random.default_rng(0), [], []
+    for _ in range(100):
         law = fit_power_law(SIZES, (0.15 + excess) * (1 + 0.005 * rng.standard_normal((5, 9))))
         hits.append([low < b < high for _, low, high in (law.b, law.b_from_noise)])
+        widths.append(law.b[2] - law.b[1])
     with_drift, noise_alone = np.mean(hits, 0)
-    assert with_drift >= 0.8 and noise_alone < 0.3
+    assert 0.8 <= with_drift <= 0.96 and noise_alone < 0.3 and np.median(widths) < 0.15
+
+
+def test_the_excess_over_a_known_floor_gives_the_exponent_of_least_squares():
+    law = fit_power_law(SIZES[:5], 0.15 + 30 / (SIZES[:5] - 50), floor=0.15)
+    assert (*law.b, law.shift) == pytest.approx((1, 1, 1, -50), rel=2e-3)
 
 
 def test_a_peak_is_left_out():

@@ -1,6 +1,7 @@
 import shutil
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
 import skimage.data
@@ -19,13 +20,17 @@ def test_a_sweep_over_two_keys(train):
         "fits.csv",
         "curves.png",
         "curves.pdf",
+        "excess.png",
+        "excess.pdf",
         "heat_map.png",
         "heat_map.pdf",
     }
     fits = pd.read_csv(folder / "fits.csv")
     assert fits["b"].tolist() == pytest.approx([1.1, 1.1], abs=0.2)
     assert fits["floor"].tolist() == pytest.approx([0.2, 0.5], rel=0.03)
-    assert (folder / "index.html").read_text().count('src="data:image/png') == 2
+    page = (folder / "index.html").read_text()
+    assert page.count('src="data:image/png') == 3
+    assert "data.n =</span> 64" in page and "data.sigma =</span>" not in page
 
 
 def test_settings_that_follow_the_model_are_not_swept(train):
@@ -112,6 +117,18 @@ def test_the_exponents_of_the_estimators_hold_the_truth(train):
     fits = pd.read_csv(train("experiment=estimators_alpha") / "report/fits.csv").dropna()
     assert len(fits) == 3 and ((fits["b_low"] < 1) & (fits["b_high"] > 1)).all()
     assert fits.set_index("series").loc["model=pca", "b"] == pytest.approx(1, abs=0.05)
+    assert (fits["b_high"] - fits["b_low"]).max() < 0.12
+    # The ridgeless excess is 0.2·n/(N − n).
+    slope = np.log2((12800 - 400) / (6400 - 400))
+    assert fits.set_index("series").loc["model=ridge", "theory_slope"] == pytest.approx(slope)
+
+
+def test_a_fixed_penalty_has_a_floor_of_its_own(train):
+    curve = "+curve={lam:0.5,samples:[128,256,512,1024,2048,4096,8192,16384]}"
+    folder = train(f"-m data.n=64 '{curve}' seed=0,1,2")
+    gain = 1 / (1.25 + 0.5)
+    limit = (1 - gain) ** 2 + 0.25 * gain**2
+    assert pd.read_csv(folder / "report/fits.csv")["floor"][0] == pytest.approx(limit, rel=0.02)
 
 
 def test_fits_made_in_python_are_reported_and_none_is_dropped(command):
