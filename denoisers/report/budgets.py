@@ -74,7 +74,7 @@ def budgets(law: JointLaw, cost: Cost, sizes: Array, count: int = 4) -> Array:
     inside = tried[((sizes.min(0) <= best) & (best <= sizes.max(0))).all(1)]
     inside = inside if len(inside) >= 15 else tried
     return np.array(
-        [float(f"{each:.2g}") for each in np.geomspace(*inside[[0, -1]], count + 2)[1:-1]]
+        [float(f"{each:.2g}") for each in np.geomspace(inside[0], inside[-1], count + 2)[1:-1]]
     )
 
 

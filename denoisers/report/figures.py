@@ -97,21 +97,24 @@ class _Plot:
             return True
         curve = theory_curve(self.results, part, self.x, column)
         self.line(axes, "theory", curve.x, curve.y - base, colour)
-        self.peak = max(self.peak, np.nanmax(curve.y) - base)
+        self.peak = max(self.peak, float(np.nanmax(curve.y)) - base)
         if curve.pole:
             axes.axvline(curve.pole, color="gray", zorder=1, **_LINES["pole"])
             self.lines.add("pole")
         return True
 
     def optima(self, axes: Axes, parts: list[tuple[pd.DataFrame, dict]]) -> None:
-        """A line for each of a few series that differ, and otherwise the lowest, in grey."""
-        by_size = [part.groupby(self.x)["optimal_risk"].median() for part, _ in parts]
-        known = pd.concat(by_size).dropna().groupby(level=0)
-        agree = len(parts) > 3 or (known.max() <= 1.002 * known.min()).all()
-        colours = [look["color"] for _, look in parts]
-        for optima, colour in (
-            [(known.min(), "0.35")] if agree else zip(by_size, colours, strict=True)
-        ):
+        """One grey line if the series agree. Else a line for each, kept short if they are many."""
+        by_size = [part.groupby(self.x)["optimal_risk"].median().dropna() for part, _ in parts]
+        known = pd.concat(by_size).groupby(level=0)
+        lines = [(known.min(), "0.35")]
+        if (known.max() > 1.002 * known.min()).any():
+            shown = slice(-2 if len(parts) > 3 else None, None)
+            lines = [
+                (each.iloc[shown], look["color"])
+                for each, (_, look) in zip(by_size, parts, strict=True)
+            ]
+        for optima, colour in lines:
             if (optima := optima[optima > 0]).size > 1:
                 self.line(axes, "optimum", optima.index, optima.to_numpy(), colour)
                 self.shown += optima.tolist()
@@ -121,6 +124,8 @@ class _Plot:
         sizes = self.results.frame[self.x]
         if self.is_numeric and (self.excess or _is_wide(sizes)):
             style.log_scale(axes, "x", sizes)
+        elif self.is_numeric:
+            axes.locator_params("x", nbins=6)
         low, high = min(self.shown), max(self.shown)
         high = max(high, min(self.peak, _HEADROOM * high))
         if self.excess or _is_wide([low, high]):
@@ -170,7 +175,7 @@ def panels_of(results: Results, keys: list[str]) -> list[tuple[str, pd.DataFrame
 
 def metric_name(results: Results, metric: str) -> str:
     column, _, name = METRICS[metric]
-    return style.literal(results.headers.get(column, name))
+    return style.literal(results.axis(column)) if results.headers else name
 
 
 def _colour_scale(results: Results, keys: list[str]) -> ScalarMappable | None:
@@ -184,7 +189,7 @@ def _colour_scale(results: Results, keys: list[str]) -> ScalarMappable | None:
     )
 
 
-def _series(plot: _Plot, axes: Axes, part: pd.DataFrame, look: dict) -> str | None:
+def _series(plot: _Plot, axes: Axes, part: pd.DataFrame, look: dict, lines: bool) -> str | None:
     """Draws one, and returns a few words on its exponent; None if it has no excess to draw."""
     law, base = _law_of(part, plot.x, plot.fits) if plot.metric == "risk" else None, 0.0
     if plot.excess:
@@ -194,8 +199,10 @@ def _series(plot: _Plot, axes: Axes, part: pd.DataFrame, look: dict) -> str | No
         base = law.floor if law else optimum or 0.0
         plot.bases.add("the optimum" if np.isclose(base, optimum or -1) else "the fitted floor")
     middle = plot.points(axes, part, base, look)
+    if not lines:
+        return ""
     if law:
-        at = np.geomspace(*law.span, 60)
+        at = np.geomspace(law.span[0], law.span[1], 60)
         plot.line(axes, "fitted law", at, fitted := law.error(at) - base, look["color"])
         plot.shown.append(fitted[-1])
     if not plot.theory(axes, part, base, look["color"]) and not law and plot.is_numeric:
@@ -225,10 +232,13 @@ def _draw(plot: _Plot) -> Figure | None:
     looks, (figure, grid) = _looks(results, keys, scale), style.panels(len(panels))
     for axes, (title, panel) in zip(grid, panels, strict=True):
         parts, markers, captioned = dict(results.groups(panel, keys)), {}, {}
+        with_lines = list(parts)[:: -(-len(parts) // 6) if scale else 1]  # a few, out of many
         for name, (words, part) in zip(parts, results.groups(panel, keys, True), strict=True):
-            if (caption := _series(plot, axes, part, looks[name])) is not None:
+            if (caption := _series(plot, axes, part, looks[name], name in with_lines)) is not None:
                 words = "measured" if scale or not words else style.literal(words)
-                markers[words] = Line2D([], [], linestyle="", **looks[name])
+                markers[words] = Line2D(
+                    [], [], linestyle="", **(style.series(0) if scale else looks[name])
+                )
                 captioned[f"{words}: {caption}" if caption else words] = markers[words]
         if plot.excess and len(looks) <= _MOST_CAPTIONS and captioned.keys() != markers.keys():
             style.legend_above(axes, captioned, title)

@@ -39,7 +39,8 @@ def heat_maps(results: Results, x: str, y: str, metric: str) -> Figure | None:
                 fontsize=10,
             )
     for axis, values, most in ((axes.xaxis, xs, 9 // len(shown)), (axes.yaxis, ys, 8)):
-        ticks = np.arange(0, len(values), -(-len(values) // most))
+        step = -(-len(values) // most)
+        ticks = np.arange((values == 1).argmax() % step, len(values), step)  # peaks lie at 1
         axis.set_ticks(ticks, [style.number(value) for value in values[ticks]])
     figure.supxlabel(style.literal(results.axis(x)), fontsize=10)
     figure.supylabel(style.literal(results.axis(y)), fontsize=10)

@@ -10,7 +10,7 @@ import pandas as pd
 from denoisers.report import budgets
 from denoisers.report.budgets import Cost
 from denoisers.report.fits import NoFitError
-from denoisers.report.joint_law import JointLaw, fit_joint_law, interval
+from denoisers.report.joint_law import TOGETHER, JointLaw, fit_joint_law, interval
 from denoisers.report.series_fits import columns, with_interval
 from denoisers.report.table import MODEL_SIZES, Results
 from theory.spectrum import Array
@@ -137,8 +137,9 @@ class JointFit:
         )
         if not self.in_flops:
             lines.append("  the budget is that product, for want of FLOPs that grow with both")
-        left = f", without {law.outliers.sum()} that lie far off" * bool(law.outliers.any())
-        return [*lines, f"  the law misses the {len(self.rows)} results by {law.misfit:.2%}{left}"]
+        fitted, left = (~law.outliers).sum(), law.outliers.sum()
+        lines.append(f"  it misses {fitted} results by {law.misfit:.2%}; outliers left out: {left}")
+        return lines
 
 
 def _fit(results: Results, keys: list[str], name: str, rows: pd.DataFrame) -> JointFit:
@@ -154,7 +155,8 @@ def _fit(results: Results, keys: list[str], name: str, rows: pd.DataFrame) -> Jo
 def joint_fits(results: Results) -> tuple[list[JointFit], list[str], pd.DataFrame]:
     """The laws; why the other series have none; and the rows of those others."""
     if len(results.sizes) < 2:
-        return [], [], results.frame
+        together = bool(results.headers and results.implied)  # then a CSV has one size left
+        return [], [f"no joint law: {TOGETHER}"] * together, results.frame
     keys = sorted(results.sizes[:2], key=lambda key: key not in MODEL_SIZES)
     fits, reasons, rest = [], [], results.frame
     for name, rows in results.groups(rest, [key for key in results.keys if key not in keys]):

@@ -13,6 +13,7 @@ from denoisers.report.fits import EXPONENTS, Interval, NoFitError
 from theory.spectrum import Array
 
 LEAST_VALUES, _LEAST_POINTS, _PARAMETERS = 3, 9, 5
+TOGETHER = "the two sizes grow together, so their effects cannot be told apart"
 _REPLICATES = 2000
 _OUTLIER = 4.5  # deviations from the law that the other points give
 _LEAST_OUTLIER = 0.01  # a smaller relative miss is the law's own fault, however quiet the data
@@ -115,7 +116,7 @@ def _shifts(slopes: Array, residuals: Array, points: ArrayLike, seeds: ArrayLike
     """
     rng, response = np.random.default_rng(0), np.linalg.pinv(slopes)
 
-    def resampled(values: Array, groups: ArrayLike, freedom: ArrayLike) -> Array:
+    def resampled(values: Array, groups: ArrayLike, freedom: float) -> Array:
         pulls = pd.DataFrame(response.T * values[:, None]).groupby(groups).sum().to_numpy()
         spread = np.sqrt(freedom / rng.chisquare(freedom, (_REPLICATES, 1)))
         return rng.standard_normal((_REPLICATES, len(pulls))) @ pulls * spread
@@ -148,7 +149,7 @@ def _require_spread(sizes: Array) -> None:
     if len(points) < _LEAST_POINTS or min(len(set(size)) for size in sizes.T) < LEAST_VALUES:
         raise NoFitError(f"it takes {LEAST_VALUES} values of each size, and {_LEAST_POINTS} points")
     if grow_together(points):
-        raise NoFitError("the two sizes grow together, so their effects cannot be told apart")
+        raise NoFitError(TOGETHER)
 
 
 def grow_together(sizes: ArrayLike) -> bool:

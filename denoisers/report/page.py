@@ -11,6 +11,7 @@ _PAGE = """<!doctype html>
 <meta name="viewport" content="width=device-width, initial-scale=1">
 <style>
 body {{ font: 15px/1.5 system-ui, sans-serif; max-width: 70em; margin: 2em auto; padding: 0 1em }}
+h1 {{ font-size: 1.6em }}
 h1, p, li {{ overflow-wrap: anywhere }}
 ul {{ padding-left: 1.2em }}
 .figures {{ display: flex; flex-wrap: wrap; gap: 2em 3em; align-items: start }}
@@ -29,17 +30,21 @@ td, th {{ border-bottom: 1px solid #ddd; padding: .15em .6em; text-align: right 
 <h2>Medians</h2>
 <div class="table">{medians}</div>
 """
+_LAWS = (
+    "<p>error = floor + a·size<sup>−b</sup>, where a joint law has a term for each size. "
+    "Intervals are at 90%."
+)
 _CAPTIONS = {
     "curves": "The results, with whatever theory and fits there are.",
-    "excess": "What is left to gain. b is the fitted exponent; theory's is its slope at the end.",
+    "excess": "What is left to gain. A power law is a straight line here.",
     "budgets": "Error along each budget, and the sizes that make the most of it.",
     "heat_map": "The same results over both keys. Hatched cells have no value.",
 }
 
 
-def _section(heading: str, items: list[str]) -> str:
+def _section(heading: str, items: list[str], lead: str = "") -> str:
     listed = "".join(f"<li>{escape(item)}" for item in items)
-    return f"<h2>{heading}</h2><ul>{listed}</ul>" if items else ""
+    return f"<h2>{heading}</h2>{lead}<ul>{listed}</ul>" if items else ""
 
 
 def _picture(name: str, png: bytes) -> str:
@@ -69,7 +74,7 @@ def page(title: str, results: Results, pictures: dict[str, bytes], fits: list[st
         keys=escape(", ".join(results.headers.get(key, key) for key in results.keys)),
         missing=_section("Missing points", results.missing),
         pictures="".join(map(_picture, pictures, pictures.values())),
-        fits=_section("Fitted laws, with 90% intervals", fits),
+        fits=_section("Fitted laws", fits, _LAWS),
         settings=_settings(results.fixed),
         medians=medians.to_html(index=False, na_rep="", border=0, float_format="{:.5g}".format),
     )

@@ -27,16 +27,13 @@ class SeriesFit:
     """
 
     key: str
+    size: str  # what the text calls it
     name: str
     rows: pd.DataFrame
     law: PowerLaw | str
     unit: float = 1.0
     optimum: float | None = None
     theory_slope: float | None = None
-
-    @property
-    def size(self) -> str:
-        return "N" if self.key in ("data.samples", "data.alpha") else self.key
 
     def record(self) -> dict[str, Any]:
         """Its row of fits.csv."""
@@ -117,7 +114,7 @@ def _stalls(sizes: Array, excess: Array, least_floor: float) -> bool:
     return bool(least_floor > excess[-1] / 4 or later < min(0.6 * earlier, 0.5))
 
 
-def _fit(key: str, name: str, rows: pd.DataFrame) -> SeriesFit:
+def _fit(key: str, called: str, name: str, rows: pd.DataFrame) -> SeriesFit:
     size = "samples" if key == "data.alpha" else key
     part = _clear_of_peak(rows[rows[size] > 0], size)
     unit, optimum = float((part[size] / part[key]).median()), known_optimum(part)
@@ -127,21 +124,27 @@ def _fit(key: str, name: str, rows: pd.DataFrame) -> SeriesFit:
     except NoFitError as reason:
         law = str(reason)
     if optimum is None:
-        return SeriesFit(key, name, rows, law, unit)
+        return SeriesFit(key, called, name, rows, law, unit)
     sizes, excess = _by_seed(part["test_risk"] - part["optimal_risk"], part, size)
     if not _stalls(
         sizes, np.nanmean(excess, 0), 0 if isinstance(law, str) else law.floor[1] - optimum
     ):
         with suppress(NoFitError):
             law = _law(sizes, excess + optimum, optimum)
-            return SeriesFit(key, name, rows, law, unit, optimum, _theory_slope(part, size))
-    return SeriesFit(key, name, rows, law, unit)
+            return SeriesFit(key, called, name, rows, law, unit, optimum, _theory_slope(part, size))
+    return SeriesFit(key, called, name, rows, law, unit)
+
+
+def _called(results: Results, key: str) -> str:
+    if "token" in (header := results.headers.get(key, key)).casefold():
+        return header  # where there are tokens, N would be read as the parameters
+    return "N" if key in ("data.samples", "data.alpha") else key
 
 
 def series_fits(results: Results, frame: pd.DataFrame) -> list[SeriesFit]:
     """Those of the rows in `frame`."""
     return [
-        _fit(key, name, part)
+        _fit(key, _called(results, key), name, part)
         for key in results.sizes
         for name, part in results.groups(frame, [each for each in results.keys if each != key])
     ]

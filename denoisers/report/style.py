@@ -27,7 +27,8 @@ _LEGEND: dict[str, Any] = {
     "handletextpad": 0.5,
     "labelspacing": 0.35,
 }
-_LETTERS_PER_INCH, _HANDLE_LETTERS, _LEGEND_ROW = 14.0, 5, 0.19
+_TICK_LETTERS = 36  # that a horizontal axis has room for
+_LETTERS_PER_INCH, _HANDLE_LETTERS, _LEGEND_ROW = 13.0, 5, 0.19
 
 
 class ShownFigure(Figure):
@@ -92,8 +93,13 @@ def legend_above(axes: Axes, markers: dict[str, Any], title: str = "") -> None:
     assert isinstance(figure, Figure)
     rows, (width, height) = -(-len(markers) // columns) + bool(title), figure.get_size_inches()
     figure.set_size_inches(width, height + _LEGEND_ROW * rows * WIDTH / width)
-    place = {"loc": "lower right", "bbox_to_anchor": (1, 1), "borderaxespad": 0, "borderpad": 0.2}
-    tight = _LEGEND | {"handlelength": 0.6} | place
+    place: dict[str, Any] = {
+        "loc": "lower right",
+        "bbox_to_anchor": (1, 1),
+        "borderaxespad": 0,
+        "borderpad": 0.2,
+    }
+    tight: dict[str, Any] = _LEGEND | {"handlelength": 0.6} | place
     axes.legend(markers.values(), markers, ncols=columns, title=title or None, **tight)
 
 
@@ -108,11 +114,16 @@ def number(value: float, digits: int = 3) -> str:
 
 def log_scale(axes: Axes, which: Literal["x", "y"], values: ArrayLike) -> None:
     """Makes an axis logarithmic, with as many plain labels as the span of `values` has room for."""
-    span = np.nanmax(values) / np.nanmin(values)
+    low, high = np.nanmin(values), np.nanmax(values)
     axes.set(**{f"{which}scale": "log"})
     axis = getattr(axes, f"{which}axis")
-    steps = (1, 1.5, 2, 3, 5, 7) if span < 6 else (1, 2, 5) if span < 100 else (1,)
-    axis.set_major_locator(LogLocator(subs=steps, numticks=7))
+    for steps in ((1, 1.5, 2, 3, 5, 7), (1, 2, 5), (1, 3), (1,)):
+        locator = LogLocator(subs=steps, numticks=7)
+        ticks = [number(tick) for tick in locator.tick_values(low, high) if low <= tick <= high]
+        room = _TICK_LETTERS // (max(map(len, ticks), default=0) + 2) if which == "x" else 7
+        if len(ticks) <= min(room, 7) and high < 1e3 * low:
+            break
+    axis.set_major_locator(locator)
     axis.set_major_formatter(FuncFormatter(lambda value, _: number(value)))
     axis.set_minor_formatter(NullFormatter())
 

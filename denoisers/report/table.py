@@ -61,7 +61,8 @@ class Results:
     @property
     def sizes(self) -> list[str]:
         """Those of them along which the error may follow a law."""
-        return [key for key in self.numeric if key in _SIZES]
+        sizes = [key for key in self.numeric if key in _SIZES]
+        return [key for key in sizes if self.frame[key].nunique() > 2] or sizes[:1]
 
     def setting(self, part: pd.DataFrame, key: str) -> Any:
         """The value that these rows share, as a number if it is one; None if they share none."""
@@ -135,11 +136,12 @@ def _varied(frame: pd.DataFrame, settings: list[str]) -> list[str]:
 
 
 def _fixed(frame: pd.DataFrame) -> dict[str, Any]:
-    """The settings that all rows share, but for those that are unset or that another overrides."""
+    """The settings that all rows share, but for unset or overridden ones, and our own classes."""
     given = frame.drop(columns=[*FIGURES, *_DIGESTS]).dropna(axis=1, how="all")
     unused = [key for key, other in _OVERRIDDEN_BY.items() if other in given]
     same = [key for key in given if given[key].nunique(False) == 1 and key not in unused]
-    return {key: given[key].tolist()[0] for key in same}
+    values = {key: given[key].tolist()[0] for key in same}
+    return {key: value for key, value in values.items() if not str(value).startswith("denoisers.")}
 
 
 def read_sweep(folder: Path) -> Results:

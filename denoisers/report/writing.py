@@ -23,7 +23,8 @@ def _draw(
     results: Results, x: str | None, metric: str, joint: list[JointFit], single: list[SeriesFit]
 ) -> dict[str, bytes]:
     """The content of each figure's files, by name."""
-    numeric, fits = results.numeric, [*joint, *single]
+    numeric = results.numeric
+    fits: list[SeriesFit | JointFit] = [*joint, *single]
     x = x or (numeric or results.keys)[0]
     if x not in results.keys:
         raise UserError(f"`x` must be a swept key ({', '.join(results.keys)}); got {x!r}")
