@@ -16,7 +16,7 @@ from denoisers.report import budgets
 from denoisers.report.fits import NoFitError, fit_power_law
 from denoisers.report.joint_law import fit_joint_law
 from denoisers.training.options import TrainerOptions
-from denoisers.training.presets import named
+from denoisers.training.presets import named, preset
 from denoisers.training.run import train
 
 # The grid (None is 40 scattered runs), seeds, outliers, and the kind of noise.
@@ -100,7 +100,7 @@ def theory_widths(source, spent):
 
 def best_widths():
     header("random features", "budget, FLOPs", "fitted best width", "theory's", "gap")
-    options = TrainerOptions.of(accelerator="cpu", enable_progress_bar=False)
+    options = TrainerOptions.of(**preset("trainer", "default") | {"enable_progress_bar": False})
     for data, settings in [("subspace", {"beta": 3, "sigma": 0.3}), ("power_law", {"sigma": 0.7})]:
         grid = list(product([36, 72, 144, 288], [48, 128, 384, 1024], range(sized(3, 1))))
         results = [

@@ -19,7 +19,7 @@ from denoisers.settings import flatten
 FIGURES = [
     "samples", "images", "test_risk", "theory_risk", "optimal_risk", "train_risk", "test_mse",
     "psnr", "theory_psnr", "image_psnr", "objective", "theory_objective", "lam", "interpolates_at",
-    "parameters", "steps", "flops", "seconds",
+    "parameters", "steps", "flops",
 ]  # fmt: skip
 MODEL_SIZES = ["model.width", "model.depth"]
 _SIZES = [
