@@ -51,7 +51,7 @@ def _values(table: Table, index: int) -> Array:
     """A column's numbers, which may be written as 125M or 1.3B."""
     digits, factors = zip(*map(_suffixed, table.cells[index]), strict=True)
     rows = [
-        row._replace(cells=[*row.cells[:index], cell, *row.cells[index + 1 :]])
+        replace(row, cells=[*row.cells[:index], cell, *row.cells[index + 1 :]])
         for row, cell in zip(table.rows, digits, strict=True)
     ]
     return replace(table, rows=rows).column(index) * factors
