@@ -46,6 +46,12 @@ class Covariance:
         yy.diagonal().add_(self.sigma**2)
         return Moments(yy, self.root @ overlap, self.deviations.square().sum())
 
+    def error_within(self, coordinates: Tensor) -> Tensor:
+        """`error` of W = U·`coordinates`."""
+        missed = coordinates @ self.root
+        missed.diagonal().sub_(self.deviations)
+        return missed.square_().sum() + self.sigma**2 * coordinates.square().sum()
+
     def error(self, weight: Tensor) -> Tensor:
         """E‖Wy − x‖²."""
         weight = weight.to(torch.promote_types(weight.dtype, torch.float32))

@@ -2,15 +2,15 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from copy import copy
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from typing import NamedTuple
 
 import torch
 from torch import Tensor
 
 import theory
 from denoisers.data.source import Source
+from denoisers.data.synthetic import Synthetic
 from denoisers.linalg.cholesky import CholeskyRidge
 from denoisers.linalg.gram import full_precision, product
 from denoisers.linalg.memory import chunk_length
@@ -47,11 +47,20 @@ def _gathered(
         yield Pairs.join(few) if size < width else copy(sums)
 
 
-class Solution(NamedTuple):
-    """The W of x̂ = W(y − ȳ) + x̄, and its error on the training pairs."""
+@dataclass(frozen=True)
+class Solution:
+    """The W of x̂ = W(y − ȳ) + x̄, and its error on the training pairs.
 
-    weight: Tensor
+    `rows` is W, or else W in the targets' fewer coordinates, which `lift` undoes.
+    """
+
+    rows: Tensor
     train_error: Tensor
+    lift: Callable[[Tensor], Tensor] | None = None
+
+    @cached_property
+    def weight(self) -> Tensor:
+        return self.lift(self.rows.T).T if self.lift else self.rows
 
 
 class LeastSquares:
@@ -74,7 +83,7 @@ class LeastSquares:
         self.width, self._gather = width or source.n, gather
         self.centred = source.known_covariance is None or features is not None
         self.freedom = samples - self.centred
-        self._lift = (lambda x: x) if lifted or source.target_sigma else source.lift
+        self._lift = None if lifted or source.target_sigma else source.lift
         self._solved: CholeskyRidge | None = None
 
     @classmethod
@@ -115,7 +124,8 @@ class LeastSquares:
     @cached_property
     def basis(self) -> Eigenbasis:
         narrow = self._narrow_basis
-        return replace(narrow, cross=self._lift(narrow.cross.T).T, means=self.means)
+        cross = self._lift(narrow.cross.T).T if self._lift else narrow.cross
+        return replace(narrow, cross=cross, means=self.means)
 
     @cached_property
     def means(self) -> Pairs:
@@ -124,7 +134,7 @@ class LeastSquares:
             zero = torch.zeros(self.width, dtype=torch.float64, device=self.source.device)
             return Pairs(zero, zero)
         y, x = self._data.means() if isinstance(self._data, Sums) else self._narrow_basis.means
-        return Pairs(y, self._lift(x))
+        return Pairs(y, self._lift(x) if self._lift else x)
 
     def _cholesky(self, lam: float) -> CholeskyRidge | None:
         """None where an eigenbasis is at hand, or is needed."""
@@ -139,7 +149,7 @@ class LeastSquares:
     def ridge(self, lam: float) -> Solution:
         """The minimiser of (1/N) Σ‖Wy − x‖² + λ‖W‖²; of least norm at λ = 0."""
         if solved := self._cholesky(lam):
-            return Solution(self._lift(solved.weight.T).T, solved.train_error)
+            return Solution(solved.weight, solved.train_error, self._lift)
         return self.with_gains(self._narrow_basis.ridge(lam))
 
     def with_gains(self, h: Tensor, f: Tensor | None = None) -> Solution:
@@ -147,7 +157,7 @@ class LeastSquares:
         if f is not None:
             return Solution(self.basis.weight(h, f), self.basis.train_error(h, f))
         narrow = self._narrow_basis
-        return Solution(self._lift(narrow.weight(h).T).T, narrow.train_error(h))
+        return Solution(narrow.weight(h), narrow.train_error(h), self._lift)
 
     def lam(self, setting: float | str | None) -> float:
         """The number that a `lam` setting stands for. `auto` looks at training data alone."""
@@ -175,12 +185,13 @@ class LeastSquares:
         x = self.source.test.x
         return (x - mean.to(x)).square_().sum(1).double().mean(), train
 
-    def test_error_of(self, weight: Tensor) -> Tensor:
-        """Of one W. Test pairs are held in single precision, and are restored in it."""
+    def test_error_of(self, solution: Solution) -> Tensor:
+        """Test pairs are held in single precision, and are restored in it."""
         if (known := self.source.known_covariance) and self.features is None:
-            return known.error(weight)
+            within = solution.lift and isinstance(self.source, Synthetic)
+            return known.error_within(solution.rows) if within else known.error(solution.weight)
         mapped, errors = self.features or (lambda y: y), []
-        weight, y_mean, x_mean = (part.float() for part in (weight, *self.means))
+        weight, y_mean, x_mean = (part.float() for part in (solution.weight, *self.means))
         with full_precision(weight.device):
             for y, x in self.source.test.split(chunk_length(self.width, weight.device)):
                 missed = product(mapped(y) - y_mean, weight.T).sub_(x - x_mean)

@@ -124,8 +124,9 @@ class Linear(MatrixDenoiser):
 
     @cached_property
     def _ridge(self) -> tuple[Tensor, Measurement]:
-        weight, train_error = self.problem.ridge(self.lam)
-        return weight, Measurement(self.problem.test_error_of(weight), train_error)
+        solution = self.problem.ridge(self.lam)
+        errors = self.problem.test_error_of(solution), solution.train_error
+        return solution.weight, Measurement(*errors)
 
     def _closed_form_weight(self) -> Tensor:
         if self.by_gains:

@@ -147,7 +147,7 @@ def _point(
         steps = _stopping_step(problem, lr, max_steps, oracle=name == "oracle_stop")
         fit = LinearFit(problem, 0.0, Descent(lr, steps, steps))
         solution = problem.with_gains(problem.basis.descend(lr, steps))
-    error = float(problem.test_error_of(solution.weight))
+    error = float(problem.test_error_of(solution))
     prediction = prediction_for(fit, source, 1) if theory else Prediction("it was not asked for")
     n, descent = source.n, fit.descent
     spent = flops.of_least_squares(problem.samples, n, n)

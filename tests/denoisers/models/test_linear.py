@@ -123,20 +123,21 @@ def test_prediction_holds_on_photographs(train, photos, setting):
     assert all(run["lam"] > 0 and run["peak"] == 1 for run in runs)
 
 
-@pytest.mark.parametrize("data", ["subspace", "files", "repeated columns"])
+@pytest.mark.parametrize("data", ["subspace", "power_law", "files", "repeated columns"])
 @pytest.mark.parametrize("lam", [0.0, 0.03])
 def test_cholesky_and_the_eigenbasis_agree(source, data, lam):
     rows = np.random.default_rng(0).normal(2, 1, (300, 12)).cumsum(1)
     rows = np.tile(rows, 2) if data == "repeated columns" else rows
     files = {"path": rows, "axes": "NT", "sigma": 0.5 * (data == "files")}
-    made = source("subspace", n=24) if data == "subspace" else source(**files)
+    made = source(data, n=24) if data in ("subspace", "power_law") else source(**files)
     direct, spectral = LeastSquares.of(made), LeastSquares.of(made)
     h = spectral.basis.ridge(lam)
-    weight, train_error = direct.ridge(lam)
+    solution = direct.ridge(lam)
+    weight, train_error = solution.weight, solution.train_error
     assert ("_narrow_basis" in vars(direct)) == (data == "repeated columns" and not lam)
     torch.testing.assert_close(weight, spectral.basis.weight(h), rtol=0, atol=1e-10)
     assert train_error == pytest.approx(float(spectral.basis.train_error(h)), abs=1e-10)
     assert direct.held_out_error(lam) == pytest.approx(spectral.held_out_error(lam), abs=1e-10)
     by_gains = [float(spectral.test_error()(gains)) for gains in (h, 0 * h)]
-    measured = [float(direct.test_error_of(weight)), float(direct.errors_of_mean()[0])]
+    measured = [float(direct.test_error_of(solution)), float(direct.errors_of_mean()[0])]
     assert measured == pytest.approx(by_gains, rel=1e-5, abs=1e-8)
