@@ -26,6 +26,17 @@ def trained_mse(clean, test, rng):
     return float((test @ w.T + bias - test).square().mean() + SIGMA**2 * w.square().sum() / len(w))
 
 
+def floor_law(sizes, errors, factors):
+    """The gain in dB from a size of 1 to `factors`, by floor + a·size^(−b) through these errors."""
+    fits = {
+        b: nnls(np.stack([1 / errors, sizes**-b / errors], 1), np.ones(len(sizes)))
+        for b in np.linspace(0.05, 2, 79)
+    }
+    b = min(fits, key=lambda b: fits[b][1])
+    (floor, a), _ = fits[b]
+    return 10 * np.log10((floor + a) / (floor + a * np.power(factors, -b)))
+
+
 def power_law_gains(pilot, rng):
     """The gains in dB by a·N^(−b), and by floor + a·N^(−b), fitted to subsets of the pilot."""
     sizes, errors = (np.geomspace(0.1, 0.8, 6) * len(pilot)).astype(int), []
@@ -35,13 +46,7 @@ def power_law_gains(pilot, rng):
         errors.append([trained_mse(rows_of(order[:size]), held, rng) for size in sizes])
     errors, shares = np.mean(errors, 0), sizes / len(pilot)
     plain = -10 * np.polyfit(np.log10(shares), np.log10(errors), 1)[0] * np.log10(FACTORS)
-    fits = {
-        b: nnls(np.stack([1 / errors, shares**-b / errors], 1), np.ones(len(sizes)))
-        for b in np.linspace(0.05, 2, 79)
-    }
-    b = min(fits, key=lambda b: fits[b][1])
-    (floor, a), _ = fits[b]
-    return plain, 10 * np.log10((floor + a) / (floor + a * FACTORS**-b))
+    return plain, floor_law(shares, errors, FACTORS)
 
 
 def score(name, units, size, rng):

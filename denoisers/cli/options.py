@@ -13,6 +13,9 @@ Device = Annotated[str, Option(help="auto, cpu or cuda.")]
 Axes = Annotated[str | None, Option(help="Of ambiguous arrays: NHW, CHW, HW, NT, TN, ...")]
 Columns = Annotated[str | None, Option(help="A CSV's columns or a .npz's arrays, with commas.")]
 Psf = Annotated[Path | None, Option(help="A file with the blur to undo: its point spread.")]
+Repeats = Annotated[
+    bool, Option("--repeats", help="Neighbouring frames or files show one still scene.")
+]
 Peak = Annotated[str | None, Option(help="PSNR's peak, such as 4095 for 12 bits.")]
 
 

@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from denoisers.cli.apply_command import deblur_files, print_scores
-from denoisers.cli.options import Axes, Columns, Device, Psf, columns_of, value
+from denoisers.cli.options import Axes, Columns, Device, Psf, Repeats, columns_of, value
 from denoisers.cli.startup import quick_imports
 from denoisers.settings import AXES, refuse_unused
 
@@ -20,9 +20,7 @@ _MOST_NAMES = 5
 def restore(
     source: Annotated[Path, Argument(metavar="INPUT", help="A noisy file or folder.")],
     output: Path,
-    repeats: Annotated[
-        bool, Option("--repeats", help="Neighbouring frames or files show one still scene.")
-    ] = False,
+    repeats: Repeats = False,
     psf: Psf = None,
     time: Annotated[float | None, Option(help="Seconds to train for.")] = None,
     steps: Annotated[int | None, Option(help="Steps to train for.")] = None,

@@ -15,6 +15,8 @@ from denoisers.noise.measurement import CLIPPING_POWER
 from denoisers.restoring.finest_detail import may_be_interpolated, without_finest
 from denoisers.restoring.levelling import Levelled, local_mean
 
+_BY_PLACE = ("values", "scale", "deviation", "variance", "repeat")
+
 
 @dataclass(frozen=True)
 class Exposures:
@@ -42,6 +44,12 @@ class Exposures:
     scenes: list[int] | None = None
     repeat: Tensor | None = None
     own_share: float = 0.5
+
+    def part(self, frames: list[int], columns: slice = slice(None)) -> "Exposures":
+        """These frames, and this stretch of their last axis."""
+        sides = {name: getattr(self, name) for name in _BY_PLACE if getattr(self, name) is not None}
+        cut = {name: side[frames][..., columns] for name, side in sides.items()}
+        return replace(self, **cut, scenes=self.scenes and [self.scenes[at] for at in frames])
 
     @property
     def is_white(self) -> bool:
@@ -113,18 +121,13 @@ def _with_repeats(runs: list[Run], exposures: list[Exposures]) -> list[Exposures
     for each in exposures:
         own = [next(found) for _ in each.values]
         if kept := [(at, y, repeat) for at, (y, repeat) in enumerate(own) if repeat]:
-            places = [at for at, _, _ in kept]
-            values, scale = each.values[places], each.scale[places]
+            each = each.part([at for at, _, _ in kept])
             change = torch.stack([repeat.values - y for _, y, repeat in kept])
             paired.append(
                 replace(
                     each,
-                    values=values,
-                    scale=scale,
-                    deviation=each.deviation[places],
-                    variance=each.variance[places],
                     scenes=[repeat.scene for _, _, repeat in kept],
-                    repeat=values + change / scale,
+                    repeat=each.values + change / each.scale,
                     own_share=float(np.mean([repeat.own_share for _, _, repeat in kept])),
                 )
             )

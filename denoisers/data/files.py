@@ -1,9 +1,10 @@
 """The user's own files or arrays: clean ones with noise added, or real pairs."""
 
+import copy
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 from math import prod
-from typing import Annotated, Any
+from typing import Annotated, Any, Self
 
 import numpy as np
 import torch
@@ -25,7 +26,7 @@ from denoisers.data.noise import (
 )
 from denoisers.data.patches import Patches, choose_patch
 from denoisers.data.source import POOL_SIZE, Convolution, Source
-from denoisers.data.splits import split
+from denoisers.data.splits import dealt, split
 from denoisers.data.stream import Stream, host_generator
 from denoisers.data.turns import keeping_the_noise, no_turns, turns_of
 from denoisers.errors import UserError
@@ -124,6 +125,7 @@ class Files(Source):
             train, test = split(train, test_fraction or _TEST_FRACTION, self.patch, rng)
         if images and images > len(train):
             raise UserError(f"`images` must be at most the {len(train):,} left for training")
+        self._stride = stride
         self.train_patches = self.patches_of(rng.permutation(train)[:images], stride)
         self.test_patches = self.patches_of(test, None)
 
@@ -155,6 +157,29 @@ class Files(Source):
     def patches_of(self, frames: Frames, stride: int | None) -> Patches:
         order = host_generator(self.seed, "order")
         return Patches(self.catalogue, frames, self.patch, stride, order)
+
+    @property
+    def all_frames(self) -> Frames:
+        """Those for training and those for the test. A forecast has no test set."""
+        return np.concatenate([self.train_patches.frames, self.test_patches.frames])
+
+    @property
+    def frame_count(self) -> int:
+        return len(np.unique(self.all_frames[["entry", "index"]]))
+
+    def parts(self, most: int) -> list[Frames]:
+        """All of the data, in up to so many parts that share no pixel."""
+        return dealt(self.all_frames, most, self.patch[-1], host_generator(self.seed, "parts"))
+
+    def only(self, parts: list[Frames]) -> Self:
+        """A source that trains on all of these `parts`, and whose test means nothing."""
+        other, frames = copy.copy(self), np.concatenate(parts)
+        other.train_patches = self.patches_of(frames, self._stride)
+        other.samples = min(len(other.train_patches), max(_DEFAULT_VALUES // self.n, 1))
+        other.pool_samples = self._with_repeats(other.train_patches, POOL_SIZE, POOL_SIZE)
+        other.test_patches = self.patches_of(self.test_patches.frames[:1], None)
+        other.test_samples = self._with_repeats(other.test_patches, 16, 16)
+        return other
 
     def _with_repeats(self, patches: Patches, wanted: int, most: int) -> int:
         """A few patches are each used several times, if there is new noise to add to them."""

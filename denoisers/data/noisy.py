@@ -1,10 +1,11 @@
 """The user's noisy files or arrays, where there is no clean copy."""
 
+import copy
 from collections.abc import Iterator, Sequence
 from functools import cached_property, partial
 from math import prod
 from statistics import fmean
-from typing import Annotated, Any, NamedTuple
+from typing import Annotated, Any, NamedTuple, Self
 
 import numpy as np
 import torch
@@ -14,9 +15,9 @@ from denoisers.data import scale
 from denoisers.data.catalogue import Data
 from denoisers.data.crops import Crops
 from denoisers.data.error_estimate import Restore, estimated_errors, stein_terms
-from denoisers.data.exposures import drawn_noise, exposures_of
+from denoisers.data.exposures import Exposures, drawn_noise, exposures_of
 from denoisers.data.patches import choose_patch
-from denoisers.data.places import Place, covered, grid
+from denoisers.data.places import Place, covered, grid, in_parts
 from denoisers.data.source import Source
 from denoisers.data.stream import Stream, host_generator
 from denoisers.data.survey import Survey
@@ -89,7 +90,7 @@ class NoisyFiles(Source):
         )
         self.exposures = exposures_of(survey, bool(repeats))
         self.measured_noise, self.sigma = survey.usual, survey.usual.sigma
-        self.targets, self._peak = (
+        self.targets, self.estimated_peak = (
             "repeat" if repeats else "noise",
             scale.peak(peak, survey.catalogue),
         )
@@ -116,6 +117,25 @@ class NoisyFiles(Source):
         )
         self.samples, self._validation = len(self._train), list[Place]()
         self.layout = Layout(self.patch, any(e.values.shape[2:] != space for e in self.exposures))
+
+    @property
+    def frame_count(self) -> int:
+        return len(self._owners)
+
+    def parts(self, most: int) -> list[list[Exposures]]:
+        """All of the data, in up to so many parts that share no scene or no pixel."""
+        return in_parts(self.exposures, most, self.patch[-1])
+
+    def only(self, parts: list[list[Exposures]]) -> Self:
+        """A source that trains on all of these `parts`, and whose test means nothing."""
+        other = copy.copy(self)
+        other.__dict__ |= {"test": self.test.rows(slice(16)), "units": self.units}
+        for cached in ("_sides", "_taps", "_owners"):
+            other.__dict__.pop(cached, None)
+        other.exposures, other._test = [each for part in parts for each in part], []
+        other._train = grid(other.exposures, self.patch[1:], self.seed)[:_MOST_PATCHES]
+        other.samples = other.pool_samples = len(other._train)
+        return other
 
     def unused(self) -> list[Tensor]:
         """For each of the exposures, which of their values training must not fit."""
@@ -193,9 +213,11 @@ class NoisyFiles(Source):
         return (misfit + 2 * followed - x.square()).sum().maximum(passed.sum())
 
     def estimates(self, restorer: Restorer) -> dict[str, Any]:
+        if not self._test:
+            return {}
         restore = partial(on_levelled, restorer)
         found = estimated_errors(
-            restore, self.exposures, self.unused(), self._peak, self.stream("probe")
+            restore, self.exposures, self.unused(), self.estimated_peak, self.stream("probe")
         )
         return found | {"test_mse": None}
 
@@ -205,7 +227,7 @@ class NoisyFiles(Source):
             "noise_found": str(self.survey.usual),
         }
         noise |= {"repeats": self.targets == "repeat"}
-        return super().facts() | noise | {"sigma": self.sigma, "images": len(self._owners)}
+        return super().facts() | noise | {"sigma": self.sigma, "images": self.frame_count}
 
     def description(self) -> list[str]:
         return self.survey.description()

@@ -2,10 +2,12 @@
 
 from itertools import count, product
 
+import numpy as np
 import torch
 from torch import Tensor
 
 from denoisers.data.exposures import Exposures
+from denoisers.data.splits import ENOUGH_PARTS, bands
 from denoisers.data.stream import host_generator
 
 Place = tuple[int, int, tuple[slice, ...]]  # which exposures, which of their frames, and where
@@ -29,6 +31,25 @@ def grid(exposures: list[Exposures], space: tuple[int, ...], seed: int) -> list[
     groups = list(by_scene.values())
     order = host_generator(seed, "split").permutation(len(groups))
     return [place for at in order for place in groups[at]]
+
+
+def in_parts(exposures: list[Exposures], most: int, side: int) -> list[list[Exposures]]:
+    """Up to `most` parts of whole scenes; with few scenes, of bands at least `side` wide."""
+    scenes = _scenes(exposures)
+    every = sorted({scene for own in scenes for scene in own})
+
+    def showing(chosen: set[int]) -> list[Exposures]:
+        frames = ([at for at, scene in enumerate(own) if scene in chosen] for own in scenes)
+        return [each.part(these) for each, these in zip(exposures, frames, strict=True) if these]
+
+    parts = [showing(set(these)) for these in np.array_split(every, min(most, len(every)))]
+    if len(parts) >= ENOUGH_PARTS:
+        return parts
+    return [
+        [each.part(list(range(len(each.values))), columns) for each in part]
+        for part in parts
+        for columns in bands(part[0].values.shape[-1], side)
+    ]
 
 
 def covered(exposures: list[Exposures], places: list[Place]) -> list[Tensor]:

@@ -6,6 +6,8 @@ from denoisers.data.catalogue import Frames
 from denoisers.errors import UserError
 from denoisers.layers.layout import Patch
 
+ENOUGH_PARTS = 4
+
 
 def split(
     frames: Frames, fraction: float, patch: Patch, rng: np.random.Generator
@@ -32,3 +34,28 @@ def split(
     train, test = frames.copy(), frames.copy()
     train["right"] = test["left"] = width - min(max(held_out(width), side), width - side)
     return train, test
+
+
+def dealt(frames: Frames, most: int, side: int, rng: np.random.Generator) -> list[Frames]:
+    """Up to `most` parts: of whole files; with few, of whole frames; with few, of bands."""
+    if len(files := rng.permutation(np.unique(frames["file"]))) >= ENOUGH_PARTS:
+        chosen = np.array_split(files, min(most, len(files)))
+        return [frames[np.isin(frames["file"], these)] for these in chosen]
+    whole = np.unique(frames[["file", "entry", "index"]], return_inverse=True)
+    joined = frames[np.unique(whole[1], return_index=True)[1]]  # `split` may have cut one in two
+    joined["left"] = 0
+    np.maximum.at(joined["right"], whole[1], frames["right"])
+    if len(joined) >= ENOUGH_PARTS:
+        return np.array_split(joined, min(most, len(joined)))
+    parts = []
+    for frame in np.split(joined, len(joined)):
+        for columns in bands(int(frame["right"][0]), side):
+            parts.append(band := frame.copy())
+            band["left"], band["right"] = columns.start, columns.stop
+    return parts
+
+
+def bands(width: int, side: int) -> list[slice]:
+    """A frame's last axis in a few parts, each at least `side` wide."""
+    count = min(width // side, 2 * ENOUGH_PARTS)
+    return [slice(at * width // count, (at + 1) * width // count) for at in range(count)]

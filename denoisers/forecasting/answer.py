@@ -1,4 +1,4 @@
-"""A forecast: its figures, its few lines of text, and its plot."""
+"""A forecast: its figures, and its few lines of text."""
 
 from dataclasses import asdict, dataclass, field
 from typing import TYPE_CHECKING, Any
@@ -21,21 +21,25 @@ def curve_point(samples: float, mse: Any, peak: float, per_image: float | None) 
 
 @dataclass(repr=False)
 class Forecast:
-    """What more data would buy. Printing it gives the command's text.
+    """What more data or training would buy. Printing it gives the command's text.
 
     Attributes:
         model: The model's name.
         peak: That of the PSNRs.
-        now: The point at the pilot's size: `samples`, `images`, `psnr`, and `mse` between `low`
-            and `high`. A linear forecast's points also have the `gain` in dB over this one.
+        now: The point for training on all of the pilot: `samples`, `images`, `psnr`, and `mse`
+            between `low` and `high`. Each point has its `gain` in dB over this one, between
+            `gain_low` and `gain_high`. A network's also have `steps`, `width` and `minutes`.
         curve: A point for each size.
         limit: The point with endless data, where that is known.
         back_test: A quarter of the pilot's `forecast_gain`, the `measured_gain`, and the `miss`.
-        target: The `samples` and `images` that the PSNR asked for takes.
+        target: The `samples`, `images` and `steps` that the PSNR asked for takes.
         trained: The points at which a network was really trained.
         note: What the forecast holds for.
         clean_targets: Where the targets are noisy: the `psnr` that clean ones give now, and how
             many noisy pairs one clean pair is `worth`.
+        wider: A network's point at twice the width.
+        advice: For a network, which of images, steps and width to spend on.
+        kind: What `images` counts: images, signals or volumes.
 
     Example:
         answer = denoisers.forecast(pictures, sigma=0.1)
@@ -52,10 +56,13 @@ class Forecast:
     trained: list[Point] = field(default_factory=list)
     note: str = ""
     clean_targets: Point | None = None
+    wider: Point | None = None
+    advice: str = ""
+    kind: str = "images"
 
     def as_dict(self) -> dict[str, Any]:
         """The fields as forecast.json has them."""
-        optional = ("target", "trained", "clean_targets")
+        optional = ("target", "trained", "clean_targets", "wider", "advice")
         return {key: value for key, value in asdict(self).items() if value or key not in optional}
 
     def _band(self, point: Point) -> tuple[float, float]:
@@ -64,9 +71,14 @@ class Forecast:
     def __repr__(self) -> str:
         now = self.now
         lines = [f"{self.model} denoiser: PSNR per patch (peak {self.peak:g}), with 90% intervals"]
-        named = [(f"{p['samples'] / now['samples']:.3g}x", p) for p in self.curve if p != now]
-        for name, point in [("now", now), *named, *([("limit", self.limit)] if self.limit else [])]:
-            line = f"{name:<6} {_amount(point):<35} {point['psnr']:.2f} dB"
+        others = [point for point in [*self.curve, self.wider] if point and point != now]
+        named = [("now", now), *((self._name(point), point) for point in others)]
+        named += [("limit", self.limit)] if self.limit else []
+        widths = max(len(name) for name, _ in named), max(len(self._amount(p)) for _, p in named)
+        for name, point in named:
+            line = (
+                f"{name:<{widths[0]}}  {self._amount(point):<{widths[1]}}  {point['psnr']:.2f} dB"
+            )
             if point["low"] < point["high"]:
                 line += " ({:.2f} to {:.2f})".format(*self._band(point))
             if point is not now and "gain_low" in point:
@@ -84,66 +96,44 @@ class Forecast:
             )
         test = "back-test: a quarter of this pilot gives no forecast"
         if self.back_test:
-            test = (
-                "back-test, from a quarter of the pilot to all of it: forecast "
-                "{forecast_gain:+.3f} dB, measured {measured_gain:+.3f} dB, "
+            span = "the pilot to half of it" if self.trained else "the pilot to all of it"
+            span += " and four times the steps" * ("steps" in now)
+            test = f"back-test, from a quarter of {span}: " + (
+                "forecast {forecast_gain:+.3f} dB, measured {measured_gain:+.3f} dB, "
                 "a miss of {miss:+.3f} dB"
             ).format(**self.back_test)
-        return "\n".join([*lines, test, self.note])
+        return "\n".join(filter(None, [*lines, test, self.note, self.advice]))
 
     def _verdict(self, target: Point) -> str:
-        if target["samples"] is not None:
-            return (
-                "already reached"
-                if target["psnr"] <= self.now["psnr"]
-                else f"about {_amount(target)}"
-            )
-        return (
-            "no amount of data reaches it"
-            if self.limit
-            else "not reached within what the back-test supports"
-        )
+        if target["samples"] is None:
+            return "no amount of data reaches it" if self.limit else "beyond this forecast's reach"
+        is_reached = target["psnr"] <= self.now["psnr"]
+        return "already reached" if is_reached else f"about {self._amount(target)}"
+
+    def _amount(self, point: Point) -> str:
+        if point["samples"] is None:
+            return "any amount"
+        if "steps" in point:
+            return f"{point['images']:,} {self.kind}, {point['steps']:,} steps, {duration(point)}"
+        images = f" ({point['images']:,} {self.kind})" if point["images"] else ""
+        return f"{point['samples']:,} samples{images}"
+
+    def _name(self, point: Point) -> str:
+        """How the point differs from now."""
+        words = {"samples": self.kind, "steps": "steps", "width": "width"}
+        ratios = {word: point[key] / self.now[key] for key, word in words.items() if point.get(key)}
+        if "steps" not in point:
+            return f"{ratios[self.kind]:.3g}x"
+        return ", ".join(f"{ratio:.3g}x {word}" for word, ratio in ratios.items() if ratio != 1)
 
     def plot(self) -> "Figure":
-        """PSNR against the amount of data, as a matplotlib figure."""
-        from denoisers.report.run_figures import ShownFigure
+        """PSNR against the amount of data, and of training, as a matplotlib figure."""
+        from denoisers.forecasting.figure import forecast_figure
 
-        sizes, points = zip(
-            *sorted({p["samples"]: p for p in [self.now, *self.curve]}.items()), strict=True
-        )
-        figure, level = (
-            ShownFigure(figsize=(6.4, 4), dpi=110, layout="constrained"),
-            self.now["psnr"],
-        )
-        axes = figure.add_subplot(
-            xscale="log", xlabel="training samples", ylabel="PSNR per patch (dB)"
-        )
-        axes.plot(sizes, [point["psnr"] for point in points], "o-", label=f"forecast, {self.model}")
-        low, high = zip(
-            *(
-                (level + p["gain_low"], level + p["gain_high"]) if "gain" in p else self._band(p)
-                for p in points
-            ),
-            strict=True,
-        )
-        axes.fill_between(sizes, low, high, alpha=0.2, label="90% interval of the gain")
-        if self.trained:
-            axes.plot(
-                *zip(*((p["samples"], p["psnr"]) for p in self.trained), strict=True),
-                "k.",
-                label="trained",
-            )
-        if self.limit:
-            axes.axhline(
-                self.limit["psnr"], color="gray", linestyle="--", label="with endless data"
-            )
-        axes.legend(frameon=False, loc="lower right")
-        return figure
+        return forecast_figure(self.now, self.curve, self.limit, self.kind)
 
 
-def _amount(point: Point) -> str:
-    if point["samples"] is None:
-        return "any amount"
-    return f"{point['samples']:,} samples" + (
-        f" ({point['images']:,} images)" if point["images"] else ""
-    )
+def duration(point: Point) -> str:
+    """The point's training time, in words."""
+    minutes = point["minutes"]
+    return f"{60 * minutes:.2g} s" if minutes < 1 else f"{minutes:,.{int(minutes < 10)}f} min"

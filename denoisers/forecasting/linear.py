@@ -1,5 +1,7 @@
 """What more data would buy a linear denoiser, checked on the pilot itself."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from denoisers.data.files import Files
@@ -9,6 +11,7 @@ from denoisers.forecasting.answer import FACTORS, Forecast, curve_point
 from denoisers.forecasting.extrapolation import ENDLESS, extrapolate
 from denoisers.forecasting.pilot import Pilot, held_out_errors, trained_errors
 from denoisers.io.progress import Bar
+from denoisers.layers.layout import KINDS
 from denoisers.linalg.moments import Pairs
 from denoisers.prediction.pool import MAX_FEATURES
 from denoisers.restoring.quality import mse_at, psnr
@@ -27,8 +30,7 @@ def noise_draws(patches: int, width: int) -> int:
 
 def read_pilot(source: Files) -> tuple[Pilot, int]:
     """Every file of the source as a pilot, and how many patches they hold."""
-    frames = np.concatenate([source.train_patches.frames, source.test_patches.frames])
-    patches = source.patches_of(frames, None)
+    patches = source.patches_of(source.all_frames, None)
     distinct = min(len(patches), POOL_SIZE)
     groups = patches.groups(distinct)
     if len(np.unique(groups)) < 2 or distinct < _LEAST_PATCHES:
@@ -81,11 +83,14 @@ def _clean_targets(pilot: Pilot, sizes: Array, mse: Array, peak: float) -> dict[
     return {"psnr": psnr(clean, peak), "worth": needed and needed / float(sizes[0])}
 
 
-def linear_forecast(source: Files, samples: list[int] | None, target: float | None) -> Forecast:
+def linear_forecast(
+    source: Files, samples: Sequence[int] | None, images: Sequence[int] | None, target: float | None
+) -> Forecast:
     (pilot, now), peak = read_pilot(source), source.peak or 1.0
-    frames = len(source.train_patches.frames) + len(source.test_patches.frames)
+    frames = source.frame_count
     per_image = now / frames if source.layout.cut and len(source.catalogue.entries) > 1 else None
-    shown = samples or [now * factor for factor in FACTORS]
+    shown = [*(samples or ()), *(max(round(count * now / frames), 2) for count in images or ())]
+    shown = shown or [now * factor for factor in FACTORS]
     factors = _WORTH_FACTORS if source.target_sigma else FACTORS * (target is not None)
     sizes = np.array([now, *sorted({*shown, *(now * f for f in factors)} - {now}), ENDLESS])
     with Bar("forecast", 1, eager=False) as bar:
@@ -101,8 +106,9 @@ def linear_forecast(source: Files, samples: list[int] | None, target: float | No
     forecast = Forecast(
         "linear", peak, points[now], [points[size] for size in shown], limit, tested
     )
-    forecast.note = (
-        "This holds for linear denoisers of this patch size. For a network, name the model."
+    forecast.kind, forecast.note = (
+        KINDS[source.layout.axes],
+        ("This holds for linear denoisers of this patch size. For a network, name the model."),
     )
     if source.target_sigma:
         forecast.clean_targets = _clean_targets(pilot, sizes, estimate.mse[0], peak)

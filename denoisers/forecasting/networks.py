@@ -1,36 +1,39 @@
-"""A forecast for any model: train on nested subsets, and extrapolate as far as is checked."""
+"""What more images, more steps or more width would buy a model that has no theory."""
 
-from collections.abc import Callable
-from dataclasses import replace
-from functools import partial
+import sys
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import product
+from math import ceil
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from denoisers.data.noisy import NoisyFiles
 from denoisers.errors import UserError
-from denoisers.forecasting.answer import FACTORS, Forecast, Point, curve_point
-from denoisers.io.progress import Bar
+from denoisers.forecasting.answer import FACTORS, Forecast, Point, curve_point, duration
+from denoisers.forecasting.ladder import HALF, LONG, NARROW, Ladder, Outcome, Rung
+from denoisers.forecasting.network_law import NetworkLaw
+from denoisers.layers.layout import KINDS
 from denoisers.linalg.device import pick_device
-from denoisers.report.fits import LEAST_SIZES, NoFitError, fit_power_law
-from denoisers.restoring.quality import psnr
+from denoisers.restoring.quality import mse_at, psnr
+from denoisers.settings import refuse_unused
 from denoisers.training.options import TrainerOptions
-from denoisers.training.run import train
 
 Factory = Callable[..., Any]
-_REACH = 4  # the factor that the back-test tries, and so the furthest that it vouches for
-_TOLERANCE = 0.2  # dB
+_STEP_FACTORS, _FURTHEST = (2, 4, 8), 64
+_WORTH_HAVING, _LARGEST_MISS, _LARGEST_OVERFIT = 0.05, 1.0, 1.5  # dB
 
 
-def _train(
-    source: Factory, model: Factory, options: TrainerOptions, sizes: list[int]
-) -> list[float]:
-    errors, quiet = [], replace(options, enable_progress_bar=False)
-    with Bar("subset", len(sizes)) as bar:
-        for size in sizes:
-            fitted = train(partial(source, samples=size), model, quiet, theory=False)
-            errors.append(fitted.result["test_mse"] if fitted else np.nan)
-            bar.show(len(errors))
-    return errors
+@dataclass(frozen=True)
+class Question:
+    """The sizes to forecast, in `samples` or `images` and in `steps`; and a `target` PSNR."""
+
+    samples: Sequence[int] | None = None
+    images: Sequence[int] | None = None
+    steps: Sequence[int] | None = None
+    target: float | None = None
 
 
 def network_forecast(
@@ -38,44 +41,154 @@ def network_forecast(
     make_source: Factory,
     make_model: Factory,
     options: TrainerOptions,
-    samples: list[int] | None,
-    target: float | None,
+    question: Question,
+    announce: bool = False,
+    journal: Path | None = None,
+    settings: Any = None,
 ) -> Forecast:
-    source = make_source(device=pick_device("cpu"))
-    now, peak = source.samples, source.peak
-    per_image = now / source.facts()["images"] if source.layout.cut else None
-    sizes = [round(now / 2**halvings) for halvings in range(LEAST_SIZES + 1, -1, -1)]
-    if sizes[0] < 4:
-        raise UserError(f"a forecast for a network takes 256 training patches; there are {now}")
-    errors = _train(make_source, make_model, options, sizes)
-    trained = [
-        curve_point(n, [mse] * 3, peak, per_image) for n, mse in zip(sizes, errors, strict=True)
-    ]
-    forecast, candidates = Forecast(name, peak, trained[-1], trained[-1:], trained=trained), trained
-    try:
-        from_quarter = fit_power_law(sizes[:-2], errors[:-2])([sizes[-3], now])[0]
-        expected, measured = (psnr(b, 1) - psnr(a, 1) for a, b in (from_quarter, errors[-3::2]))
-        miss = expected - measured
-        forecast.back_test = {"forecast_gain": expected, "measured_gain": measured, "miss": miss}
-        if abs(miss) > _TOLERANCE:
-            raise NoFitError(f"the back-test missed by more than {_TOLERANCE} dB")
-        law = fit_power_law(sizes, errors)
-    except NoFitError as reason:
-        forecast.note = f"No forecast beyond the pilot: {reason}."
-    else:
-
-        def point(size: float) -> Point:
-            return curve_point(round(size), np.ravel(law([round(size)])), peak, per_image)
-
-        wanted = samples or [now * factor for factor in FACTORS]
-        forecast.now, forecast.curve = point(now), [point(n) for n in wanted if n <= _REACH * now]
-        forecast.note = (
-            f"The back-test supports {_REACH}x the pilot; no forecast is made beyond that."
+    """`journal` lets a stopped forecast with the same `settings` go on."""
+    source = make_source(device=pick_device(options.accelerator))
+    source.require_rows()
+    alone = isinstance(source, NoisyFiles)
+    if announce:
+        print(
+            *(source.survey if alone else source.catalogue).description(), sep="\n", file=sys.stderr
         )
-        candidates = [*trained, *map(point, np.geomspace(now, _REACH * now, 50))]
-    if target is not None:
-        reached = next((each for each in candidates if each["psnr"] >= target), {})
-        forecast.target = {"psnr": target} | {
-            key: reached.get(key) for key in ("samples", "images")
-        }
+    ladder = Ladder(source, make_model, options)
+    if not ladder.steps:
+        refuse_unused({"steps": question.steps}, [None], f"on {name}, which has no set number")
+    factors = _factors(question, ladder)
+    outcomes = ladder.climb(journal, settings)
+    errors = {rung: np.array(outcome.errors) for rung, outcome in outcomes.items()}
+    if not all(np.isfinite(each).all() and each.min() > 0 for each in errors.values()):
+        raise UserError("a training diverged, or had no error at all; check `lr` and `sigma`")
+    points = _Points(NetworkLaw.of(errors, ladder.sizes), ladder, outcomes)
+    expected, measured = points.law.back_test
+    forecast = Forecast(name, points.peak, now := points.at(1, 1), [now])
+    forecast.kind, forecast.trained = KINDS[source.layout.axes], points.trained()
+    miss = expected - measured
+    forecast.back_test = {"forecast_gain": expected, "measured_gain": measured, "miss": miss}
+    if reason := _why_no_forecast(points, miss):
+        forecast.note = f"No forecast: {reason}."
+    else:
+        forecast.curve = [points.at(*each) for each in factors]
+        forecast.wider, forecast.advice = points.wider(), _advice(points, forecast.kind)
+        own = ", ".join(f"{key}={value}" for key, value in ladder.settings_of(LONG).items())
+        forecast.note = "Now is all of the pilot" + f", trained with {own}" * bool(own) + "."
+    if question.target is not None:
+        forecast.target = {"psnr": question.target, "samples": None, "images": None}
+        forecast.target |= _cheapest(points, question.target, 1 if reason else _FURTHEST)
     return forecast
+
+
+def _factors(question: Question, ladder: Ladder) -> list[tuple[float, float]]:
+    """How many times the pilot's images and steps each point of the curve has."""
+    images = [count / ladder.sizes.sum() for count in question.samples or ()]
+    images += [count / ladder.images for count in question.images or ()]
+    steps = [count / (ladder.steps or 1) for count in question.steps or ()]
+    if min(images, default=1) < 1 / 4 or min(steps, default=1) < 1 / 4:
+        now = f"{ladder.images:,} images" + f" and {ladder.steps or 0:,} steps" * bool(ladder.steps)
+        raise UserError(f"a forecast begins at a quarter of the pilot's {now}")
+    if images or steps:
+        return list(product(images or [1], steps or [1]))
+    longer = [*((1, factor) for factor in _STEP_FACTORS), (FACTORS[-1], _STEP_FACTORS[-1])]
+    return [(factor, 1) for factor in FACTORS] + (longer if ladder.steps else [])
+
+
+@dataclass(frozen=True)
+class _Points:
+    """The law in the user's terms: images, steps, minutes and PSNR."""
+
+    law: NetworkLaw
+    ladder: Ladder
+    outcomes: Mapping[Rung, Outcome]
+
+    @property
+    def peak(self) -> float:
+        source = self.ladder.source
+        return source.estimated_peak if isinstance(source, NoisyFiles) else source.peak or 1.0
+
+    def at(self, images: float, steps: float, gain: Sequence[float] | None = None) -> Point:
+        gain = gain or self.law.gain(images, steps)
+        level, margin = (
+            self.law.now[0] + gain[0],
+            np.hypot(self.law.level_margin(), gain[2] - gain[0]),
+        )
+        errors = [mse_at(level + side * margin, 1) for side in (0, 1, -1)]
+        point = self._point(images, errors) | dict(
+            zip(("gain", "gain_low", "gain_high"), gain, strict=True)
+        )
+        if self.ladder.steps:
+            point |= {"steps": round(steps * self.ladder.steps), "width": self.ladder.width}
+            point |= {"minutes": steps * self.outcomes[LONG].seconds / 60}
+        return point
+
+    def _point(self, images: float, errors: Sequence[float]) -> Point:
+        point = curve_point(round(images * self.ladder.sizes.sum()), errors, self.peak, None)
+        return point | {"images": round(images * self.ladder.images)}
+
+    def wider(self) -> Point | None:
+        if self.law.wider is None or self.ladder.width is None:
+            return None
+        point = self.at(1, 1, self.law.gain_from_width())
+        # A step's time is a fixed part, plus arithmetic that goes as the square of the width.
+        saved = 1 - self.outcomes[NARROW].seconds / self.outcomes[HALF].seconds
+        slowing = float(np.clip(1 + 4 * saved, 1.25, 4))
+        return point | {"width": 2 * self.ladder.width, "minutes": slowing * point["minutes"]}
+
+    def trained(self) -> list[Point]:
+        """Each rung, at its error on the parts that it did not see."""
+        points, sizes = [], self.ladder.sizes
+        for rung, outcome in self.outcomes.items():
+            seen = self.ladder.seen_by(rung)
+            error = np.average(outcome.errors, weights=sizes * ~seen)
+            point = self._point(sizes[seen].sum() / sizes.sum(), [error] * 3)
+            points.append(point | self.ladder.settings_of(rung) | {"minutes": outcome.seconds / 60})
+        return points
+
+
+def _why_no_forecast(points: _Points, miss: float) -> str | None:
+    """With what would make one possible."""
+    ladder, overfit = points.ladder, float(points.law.overfit[0])
+    more_images = (
+        f"a pilot of about {ceil(max(2 * overfit / _LARGEST_OVERFIT, 2) * ladder.images):,} images"
+    )
+    if overfit > _LARGEST_OVERFIT:
+        return f"the model memorises a pilot this small; {more_images} would allow one"
+    if abs(miss) > _LARGEST_MISS:
+        longer = f"model.steps={4 * ladder.steps}, or " if ladder.steps else ""
+        return (
+            f"the back-test missed by more than {_LARGEST_MISS:g} dB, so trainings this small are "
+            f"erratic; try {longer}{more_images}"
+        )
+    return None
+
+
+def _advice(points: _Points, kind: str) -> str:
+    """One sentence. Width is weighed against the steps that would take the same time."""
+    more = points.at(FACTORS[-1], 1)
+    choices = {f"more {kind}: {more['images']:,} of them": more}
+    if points.ladder.steps:
+        longer, wider = points.at(1, _STEP_FACTORS[-1]), points.wider()
+        choices[f"longer training: {longer['steps']:,} steps ({duration(longer)})"] = longer
+        if wider and wider["gain"] > points.at(1, wider["minutes"] / more["minutes"])["gain"]:
+            choices[f"a larger model: a width of {wider['width']} ({duration(wider)})"] = wider
+    best = max(choices, key=lambda choice: choices[choice]["gain"])
+    if (gain := choices[best]["gain"]) < _WORTH_HAVING:
+        return f"Spend on none of these alone: each would gain under {_WORTH_HAVING:g} dB."
+    return f"Spend on {best} would gain about {gain:.2f} dB."
+
+
+def _cheapest(points: _Points, target: float, furthest: int) -> Point:
+    """The amounts that reach `target` with the least product of images and steps, if any do."""
+    factors = 2 ** np.arange(0, np.log2(furthest) + 0.1, 0.5)
+    needed = target - psnr(mse_at(points.law.now[0], 1), points.peak)
+    for images, steps in sorted(
+        product(factors, factors if points.ladder.steps else [1]), key=np.prod
+    ):
+        if points.law.gain(images, steps)[0] >= needed:
+            point = points.at(images, steps)
+            return {
+                key: point[key] for key in ("samples", "images", "steps", "minutes") if key in point
+            }
+    return {}

@@ -28,6 +28,7 @@ class DnCnn(Network):
             raise UserError("the dncnn model needs images")
         source.require_memory(216 * depth * width**2, "`width` and `depth`")
         network = partial(networks.DnCNN, layout.channels, width, depth, batch_norm)
+        self.width = width
         super().__init__(source, network, depth, **training)
         activations = 12 * depth * width * prod(layout.space) * self.samples / self.per_pass
         source.require_memory(activations, "`width`, `depth` and `batch_size`")

@@ -21,6 +21,7 @@ class Mlp(Network):
         self, source: Source, width: Size, depth: Annotated[int, whole(1, 100)], **training: Any
     ) -> None:
         source.require_memory(24 * width * (depth * width + 2 * source.n), "`width` and `depth`")
+        self.width = width
         super().__init__(source, partial(networks.MLP, source.n, width, depth), None, **training)
 
     def prepare(self, loop: Loop) -> None:

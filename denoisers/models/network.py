@@ -41,6 +41,7 @@ class Network(GradientDenoiser):
                 super().__init__(source, partial(MyNet, source.n, width), None, **training)
     """
 
+    width: int | None = None  # where that is a setting
     auto_lr, auto_weight_decay, warm_up = 2e-3, 0.0, 0.02
     usual: ClassVar[dict[str, Any]] = {
         "optimizer": "AdamW",
@@ -86,6 +87,11 @@ class Network(GradientDenoiser):
             raise UserError(f"`network` fails on {given} (see `reach`): {error}") from error
         self.loss_scale = 1 / (source.n * units.x_scale**2)
         self.optimizer.or_else(lr=self.auto_lr)
+
+    @property
+    def equivalent_steps(self) -> int:
+        """The `steps` to set for a run as long as this one, once it is prepared."""
+        return self.schedule.last_step
 
     def batch(self, number: int) -> Pairs:
         if self.crops is None:

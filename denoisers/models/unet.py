@@ -91,11 +91,20 @@ class UNet(Network):
         self._test_rows = max(max(trained // 16, _SMALLEST_MEASURED) // source.n, 16)
         self._measured_rows = min(self._measured_rows, max(self._test_rows // 2, 16))
         self._loop, self._spare = loop, spare
+        usual = replace(Recipe.within(USUAL_WORK, patch), **self._chosen)
+        usual = replace(usual, batch_size=usual.batch_size or self.samples)
+        self.width = usual.width
+        self._equivalent_steps = given.steps or int(round(work / usual.step_work, -1))
         self._build(recipe)
 
     def _train_on_all(self) -> None:
         self.held_out, self.samples, self.crops = 0, self.source.samples, self.source.crops(0)
         self.__dict__.pop("_split", None)
+
+    @property
+    def equivalent_steps(self) -> int:
+        """With `steps` set, the network is the usual one, whatever this run's is."""
+        return self._equivalent_steps
 
     @property
     def expected_epochs(self) -> int:
