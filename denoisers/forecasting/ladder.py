@@ -137,7 +137,12 @@ class Ladder:
         )
         assert model is not None
         seconds = time.perf_counter() - started
-        return Outcome([self._error(model, pairs) for pairs in self._pairs], seconds)
+        errors, seen = np.array([self._error(model, p) for p in self._pairs]), self.seen_by(rung)
+        if isinstance(source, Files) and not (source.paired or model.result["redraw_noise"]):
+            # It has fitted one draw of the noise too, which the parts' own draws do not show.
+            fitted = model.result["train_risk"] * source.variance / source.n
+            errors[seen] *= max(fitted / np.average(errors, weights=self.sizes * seen), 1e-6)
+        return Outcome(errors.tolist(), seconds)
 
     @torch.no_grad()
     def _error(self, model: FittedModel, pairs: Pairs) -> float:

@@ -22,10 +22,10 @@ from theory.spectrum import Array
 _REPLICATES = 400
 _DECAY = 0.68  # each doubling of the steps gains this share of what the last one did
 _OVERFIT_GROWTH = 0.5  # the power of the steps
-_VARIETY = 0.3  # of a doubling's gain: what endless images add by making learning quicker
-_WIDENING = 0.5  # the gain from doubling the width, over that from the last doubling
+_VARIETY = 0.2  # of a doubling's gain: what endless images add by making learning quicker
+_WIDENING = 0.55  # the gain from doubling the width, over that from the last doubling
 # The deviation of the law's own error: in dB, and as a share of the terms that make up a gain.
-_DOUBT, _RELATIVE_DOUBT = 0.03, 0.2
+_DOUBT, _RELATIVE_DOUBT = 0.04, 0.2
 
 
 def _decibels(errors: Array, weights: Array) -> Array:

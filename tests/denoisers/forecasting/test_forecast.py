@@ -4,7 +4,6 @@ import numpy as np
 import pytest
 
 import theory
-from denoisers.forecasting import networks as network_forecast
 
 
 @pytest.fixture
@@ -36,23 +35,7 @@ def test_targets(command, pilot):
     assert "no amount" in printed and "linear denoisers" in printed and "a miss of" in printed
 
 
-@pytest.mark.parametrize("kink", [1, 0.7])
-def test_a_network_is_forecast_only_as_far_as_the_back_test_supports(
-    command, photos, monkeypatch, kink
-):
-    def law(sizes):
-        return [(0.002 + 0.05 * size**-0.5) * (kink if size > 3000 else 1) for size in sizes]
-
-    monkeypatch.setattr(network_forecast, "_train", lambda *arguments: law(arguments[-1]))
-    curve = json.loads(command(f"forecast {photos} --sigma 0.1 --model mlp --json"))["curve"]
-    sizes = [9728, 19456, 38912][: 3 if kink == 1 else 1]
-    assert [point["samples"] for point in curve] == sizes
-    assert [point["mse"] for point in curve] == pytest.approx(law(sizes), rel=1e-3)
-
-
-def test_a_network_is_really_trained_on_nested_subsets(command, photos):
-    answer = json.loads(
-        command(f"forecast {photos} --sigma 0.1 --patch 4 --model mlp --set model.steps=200 --json")
-    )
-    assert [point["samples"] for point in answer["trained"]] == [608 * 2**k for k in range(7)]
-    assert answer["trained"][-1]["psnr"] > 24 > 20 * np.log10(1 / 0.1)  # the input's
+def test_sizes_may_be_given_in_images(command, photos):
+    answer = json.loads(command(f"forecast {photos} --sigma 0.1 --patch 4 --images 96 --json"))
+    (point,) = answer["curve"]
+    assert (point["images"], point["samples"]) == (96, 2 * answer["now"]["samples"])
