@@ -46,11 +46,8 @@ def vamp_prediction(fit: VampDeconvolver, source: Conv, epochs: int) -> Predicti
 
 def _evolution(fit: VampDeconvolver, source: Conv, v: Array, steps: int) -> tuple[Array, Array]:
     """The risk after each step, and whether a run of this size will come within the tolerance."""
-    (curve, start), swing, x = (
-        _error_curve(fit, source),
-        _local_swing(fit, source),
-        fit.problem.test.x,
-    )
+    (curve, start), swing = _error_curve(fit, source), _local_swing(fit, source)
+    x, sigma = fit.problem.test.x, source.sigma or 0.0
     levels: list[float] = []
 
     def noted(tau: float) -> tuple[float, float]:
@@ -58,9 +55,7 @@ def _evolution(fit: VampDeconvolver, source: Conv, v: Array, steps: int) -> tupl
         return curve(tau)
 
     def risks(followed: ErrorCurve, side: int) -> Array:
-        errors = vamp_evolution(
-            followed, v, source.sigma or 0.0, start, steps, np.exp(side * swing)
-        )
+        errors = vamp_evolution(followed, v, sigma, start, steps, np.exp(side * swing))
         return errors / source.signal_var
 
     usual, easier, harder = risks(noted, 0), risks(curve, -1), risks(curve, 1)
