@@ -53,6 +53,11 @@ JOBS = {
     "`restore`": Job(
         "denoisers restore ../noisy out --steps 30", ("*.png", "denoiser/result.json")
     ),
+    "`forecast`": Job(
+        "denoisers forecast ../clean --sigma 0.1 --model unet --output out "
+        "--set model.steps=80 --set model.width=8 --set model.batch_size=4",
+        ("forecast.json", "forecast.png"),
+    ),
 }
 
 
@@ -80,7 +85,12 @@ def start(job, folder, device):
 def content(path):
     if path.suffix != ".json":
         return hashlib.sha256(path.read_bytes()).hexdigest()
-    return {key: value for key, value in json.loads(path.read_text()).items() if key != "seconds"}
+    return json.loads(path.read_text(), object_hook=without_times)
+
+
+def without_times(entries):
+    """A forecast's advice quotes the minutes that its trainings took."""
+    return {key: entries[key] for key in entries.keys() - {"seconds", "minutes", "advice"}}
 
 
 def results(job, folder):
@@ -99,8 +109,8 @@ def wait_for_progress(process, folder):
 
     def written():
         found = set()
-        for path in folder.glob("out/**/[!.]*"):
-            if path.suffix in (".ckpt", ".png", ".csv") or path.name == "result.json":
+        for path in [*folder.glob("out/**/[!.]*"), *folder.glob("out/.unfinished-forecast.json")]:
+            if path.name.endswith((".ckpt", ".png", ".csv", "result.json", "forecast.json")):
                 with suppress(FileNotFoundError):
                     found.add((path, path.stat().st_mtime_ns))
         return found

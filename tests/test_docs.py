@@ -1,12 +1,16 @@
-"""Each page's examples, in order. `bash` and `python` blocks run; slow `sh` ones are composed."""
+"""Each page's examples run in order, beside the demonstration files; long ones are cut short."""
 
 import re
+import runpy
 import shlex
+import shutil
+import subprocess
 import sys
 from pathlib import Path
 
 import nbformat
 import pytest
+import typer
 from nbclient import NotebookClient
 
 from denoisers.cli import commands, launch
@@ -14,20 +18,50 @@ from denoisers.cli import commands, launch
 ROOT = Path(__file__).resolve().parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 BLOCK = re.compile(r"```(\w+)\n(.*?)```", re.DOTALL)
+# A command that holds the first text gets the second as more arguments.
+SHORTER = {
+    "experiment=klug_heckel": "data.n=16 seed=0",
+    "experiment=joint_unet": "model.steps=2 model.width=6 data.images=2 seed=0",
+    "experiment=training_images": "model=linear data.images=2",
+    "cluster=": "data.n=16",
+    "model=mlp": "model.steps=4",
+    "model=unet data.path": "model.steps=4",
+    "--model unet": "--set model.width=4 --set model.depth=1 --set model.batch_size=2",
+    "benchmarks/run.py": "--quick",
+}
+# These make the environment that the tests run in, or start a server.
+NOT_RUN = ("make ", "source ", "pip install ", "tensorboard ")
 
 
-def call(line, really, monkeypatch):
-    program, *words = shlex.split(line.replace("python train.py", "denoisers-train"), comments=True)
-    if program == "denoisers-train":
-        monkeypatch.setattr(sys, "argv", [program, *words, *([] if really else ["--cfg", "job"])])
-        launch.main()
-    elif program == "denoisers":
-        monkeypatch.setattr(sys, "argv", [program, *words, *([] if really else ["--help"])])
-        commands.main()
+@pytest.fixture(scope="module")
+def demo(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("docs") / "demo"
+    subprocess.run([sys.executable, ROOT / "examples/demo_files.py", folder], check=True)
+    return folder
+
+
+def call(line, monkeypatch):
+    line = line.replace("python train.py", "denoisers-train")
+    line = line.replace("cluster=slurm", "hydra/launcher=submitit_local")
+    more = [extra for text, extra in SHORTER.items() if text in line]
+    program, *words = shlex.split(line, comments=True) + " ".join(more).split()
+    monkeypatch.setattr(sys, "argv", [program, *words])
+    if program == "cd":
+        monkeypatch.chdir(*words)
+    elif "trainer=ddp" in words:
+        subprocess.run([sys.executable, ROOT / "train.py", *words], check=True)
+    elif program == "python":
+        monkeypatch.setattr(sys, "argv", words)
+        monkeypatch.syspath_prepend((ROOT / words[0]).parent)
+        runpy.run_path(str(ROOT / words[0]), run_name="__main__")
+    else:
+        {"denoisers": commands, "denoisers-train": launch}[program].main()
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_examples_run(page, monkeypatch, capsys):
+def test_examples_run(page, demo, monkeypatch, capsys):
+    shutil.copytree(demo, ".", dirs_exist_ok=True)
+    monkeypatch.setattr("denoisers.models.unet.USUAL_WORK", 0.1)
     names, blocks = {}, BLOCK.findall(page.read_text(encoding="utf-8"))
     for language, code in blocks:
         if named := re.match(r"# (\S+\.(py|yaml))\n", code):
@@ -36,14 +70,24 @@ def test_examples_run(page, monkeypatch, capsys):
             monkeypatch.syspath_prepend(Path.cwd())
         elif language == "python":
             exec(code, names)
-        elif language in ("bash", "sh"):
+        elif language == "bash":
             for line in code.splitlines():
-                # Composing cannot take a sweep's lists, so their first values stand in.
-                single = re.sub(r" -m|,\S+|'\S+'", "", line)
-                call(line if language == "bash" else single, language == "bash", monkeypatch)
-    assert capsys.readouterr().out or not any(
-        language in ("bash", "python") for language, _ in blocks
-    )
+                if not line.startswith(NOT_RUN):
+                    call(line, monkeypatch)
+        else:
+            assert language == "text", "only printed output may go untried"
+    assert capsys.readouterr().out or all(language == "text" for language, _ in blocks)
+
+
+def test_the_command_reference_has_every_option():
+    page = (ROOT / "docs/commands.md").read_text(encoding="utf-8")
+    for name, command in typer.main.get_command(commands.app).commands.items():
+        shared, own = (
+            page.split(f"## {heading}\n")[1].split("\n## ")[0]
+            for heading in ("Shared options", f"`denoisers {name}`")
+        )
+        options = {each for param in command.params for each in param.opts if each[0] == "-"}
+        assert options <= set(re.findall(r"--[\w-]+", shared + own)), name
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

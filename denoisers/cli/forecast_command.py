@@ -21,7 +21,7 @@ from denoisers.cli.options import (
 )
 from denoisers.cli.startup import quick_imports
 from denoisers.errors import UserError
-from denoisers.io.storage import atomic, to_json
+from denoisers.io.storage import atomic, remove_abandoned, to_json
 from denoisers.settings import DEVIATION, PEAK, number, whole
 
 _JOURNAL = ".unfinished-forecast.json"
@@ -71,14 +71,14 @@ def forecast(
         for name, text in {"samples": samples, "images": images, "steps": steps}.items()
     }
     asked["target"] = value("target", target, number(-200, 200))
-    if output and any(output.glob("forecast.*")):
-        raise UserError(f"--output: {output} already holds a forecast")
     journal = (output or Path("outputs")) / _JOURNAL
+    # The JSON is written last, so a stopped forecast may have left its picture.
+    if output and any(output.glob("forecast.json" if journal.exists() else "forecast.*")):
+        raise UserError(f"--output: {output} already holds a forecast")
+    remove_abandoned(journal.parent, [_JOURNAL, "forecast.png", "forecast.json"])
     if model:
-        clean, partners = (
-            (str(path), noisy and str(noisy)) if adds_noise or noisy else (None, str(path))
-        )
-        data |= {"path": clean, "noisy_path": partners}
+        clean, partners = (path, noisy) if adds_noise or noisy else (None, path)
+        data |= {"path": clean and str(clean), "noisy_path": partners and str(partners)}
         answer = _by_training(model, settings or [], data, seed, device, asked, journal)
     else:
         with quick_imports("denoisers.forecasting.forecast"):
@@ -89,7 +89,7 @@ def forecast(
     print(to_json(answer.as_dict()) if as_json else answer)
     output = output or Path(f"outputs/{datetime.now():%Y-%m-%d/%H-%M-%S-%f}")
     output.mkdir(parents=True, exist_ok=True)
-    with atomic(output / "forecast.png") as picture, atomic(output / "forecast.json") as figures:
+    with atomic(output / "forecast.json") as figures, atomic(output / "forecast.png") as picture:
         answer.plot().savefig(picture)
         figures.write_text(to_json(answer.as_dict()), encoding="utf-8")
     if model:

@@ -73,7 +73,7 @@ class Ladder:
                 f"a forecast takes {ENOUGH_PARTS} images, or one that is {ENOUGH_PARTS} patches "
                 f"wide; add some, or lower `patch` from {source.patch[-1]}"
             )
-        apart, whole = [source.only([part]) for part in self._parts], source.only(self._parts)
+        apart = [source.only(self._parts[at : at + 1]) for at in range(len(self._parts))]
         self.sizes = np.array([part.samples for part in apart])
         self.images: int = source.frame_count
         shares = np.ceil(self.sizes / self.sizes.sum() * _MEASURED_VALUES / source.n).astype(int)
@@ -84,7 +84,7 @@ class Ladder:
         self._options = replace(options, enable_progress_bar=False)
         self.steps: int | None = None
         self.width: int | None = None
-        if isinstance(model := make_model(source=whole), Network):
+        if isinstance(model := make_model(source=source.only(self._parts)), Network):
             model.prepare(loop_of(options))
             self.steps, self.width = max(model.equivalent_steps, _LEAST_STEPS), model.width
             self._options = replace(self._options, max_epochs="auto", max_steps=-1, max_time=None)
@@ -125,10 +125,8 @@ class Ladder:
         return {rung: Outcome(**kept[repr(rung)]) for rung in self.rungs}
 
     def trained(self, rung: Rung) -> Outcome:
-        source, own = (
-            self.source.only(self._parts[rung.first :: rung.every]),
-            self.settings_of(rung),
-        )
+        source = self.source.only(self._parts[rung.first :: rung.every])
+        own = self.settings_of(rung)
         # Every part that it is given must be one that it has seen, so none is held out.
         own |= {"validation": 0, "epoch_steps": own["steps"]} if self.steps else {}
         started = time.perf_counter()

@@ -106,15 +106,13 @@ def linear_forecast(
     forecast = Forecast(
         "linear", peak, points[now], [points[size] for size in shown], limit, tested
     )
-    forecast.kind, forecast.note = (
-        KINDS[source.layout.axes],
-        ("This holds for linear denoisers of this patch size. For a network, name the model."),
-    )
+    forecast.kind = KINDS[source.layout.axes]
+    forecast.note = "This holds for linear denoisers of this patch size. For a network, name it."
     if source.target_sigma:
         forecast.clean_targets = _clean_targets(pilot, sizes, estimate.mse[0], peak)
     if target is not None:
         size = _size_for(mse_at(target, peak), sizes, estimate.mse[0])
         needed = size and int(np.ceil(size - 1e-6))
-        images = needed and per_image and int(np.ceil(needed / per_image))
-        forecast.target = {"psnr": target, "samples": needed, "images": images}
+        whole = needed and per_image and int(np.ceil(needed / per_image))
+        forecast.target = {"psnr": target, "samples": needed, "images": whole}
     return forecast

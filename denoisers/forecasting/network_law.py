@@ -107,7 +107,7 @@ class NetworkLaw:
         return float(values[0]), float(values[0] - half), float(values[0] + half)
 
 
-def _back_test(errors: Mapping[Rung, Array], weights: Array, place: Array) -> tuple[float, float]:
+def _back_test(errors: Mapping[Rung, Array], weights: Array, place: Any) -> tuple[float, float]:
     """The forecast knows neither the highest rung, nor any error on the half where it is scored."""
 
     def gain(lower: Rung, higher: Rung, parts: Any) -> float:

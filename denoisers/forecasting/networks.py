@@ -81,7 +81,7 @@ def network_forecast(
     return forecast
 
 
-def _factors(question: Question, ladder: Ladder) -> list[tuple[float, float]]:
+def _factors(question: Question, ladder: Ladder) -> Sequence[tuple[float, float]]:
     """How many times the pilot's images and steps each point of the curve has."""
     images = [count / ladder.sizes.sum() for count in question.samples or ()]
     images += [count / ladder.images for count in question.images or ()]
@@ -110,10 +110,8 @@ class _Points:
 
     def at(self, images: float, steps: float, gain: Sequence[float] | None = None) -> Point:
         gain = gain or self.law.gain(images, steps)
-        level, margin = (
-            self.law.now[0] + gain[0],
-            np.hypot(self.law.level_margin(), gain[2] - gain[0]),
-        )
+        level = self.law.now[0] + gain[0]
+        margin = np.hypot(self.law.level_margin(), gain[2] - gain[0])
         errors = [mse_at(level + side * margin, 1) for side in (0, 1, -1)]
         point = self._point(images, errors) | dict(
             zip(("gain", "gain_low", "gain_high"), gain, strict=True)

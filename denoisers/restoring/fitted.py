@@ -179,7 +179,7 @@ class FittedModel(Restorer):
     def _at_measured_levels(self, y: Tensor) -> Tensor:
         """Noise that grows with brightness is levelled first."""
         noises = list(map(measure_frame, y))
-        self.levels_used = [self._rounded(noise and white_level(noise)) for noise in noises]
+        self.levels_used = [self._rounded(white_level(each) if each else None) for each in noises]
         if not (growing := {at: noise for at, noise in enumerate(noises) if noise and noise.gain}):
             return self._at_levels(y, self.levels_used)
         values, scale = y.clone(), torch.ones_like(y)
