@@ -1,9 +1,9 @@
 """U-Net forecasts from small pilots, against really training on more images and for more steps.
 
-    python benchmarks/network_forecasts.py --fmd FMD --keep FOLDER [--default] [KIND ...]
+    python benchmarks/network_forecasts.py --keep FOLDER [--default] [KIND ...]
 
-None of these kinds of data served to choose the forecast's constants. It takes about 90 seconds of
-one core for each pilot, and four times that with --default. FOLDER keeps every finished training.
+The usual kinds did not serve to choose the forecast's constants; `print` did. The kind `folder` is cut
+from --pictures. A pilot takes a few minutes of one core. FOLDER keeps every finished training.
 """
 
 import argparse
@@ -21,6 +21,7 @@ import torch
 from forecasts import floor_law
 from matplotlib import font_manager
 from PIL import Image, ImageDraw, ImageFont
+from scipy import ndimage
 from timing import MODE, header, once, row
 from unet import fit
 
@@ -64,9 +65,22 @@ def spectrum(seed, length=2048):
     return (lines + np.linspace(*rng.random(2), length)).astype(np.float32)
 
 
-def population(kind, side, fmd):
+def fibres(seed, side):
+    """Bright curves on black, blurred by a lens."""
+    rng, canvas = np.random.default_rng(seed), np.zeros((side, side))
+    for _ in range(rng.integers(4, 14)):
+        heading = rng.uniform(0, 2 * np.pi) + rng.normal(0, 0.04, 4 * side).cumsum()
+        path = rng.uniform(0, side, (2, 1)) + np.cumsum([np.sin(heading), np.cos(heading)], 1) / 4
+        np.add.at(canvas, tuple(path.astype(int) % side), rng.uniform(30, 110))
+    return ndimage.gaussian_filter(canvas, 0.9).clip(0, 255)
+
+
+def population(kind, pictures, side=64):
     makers = {
-        "microscopy": lambda: tiles(map(iio.imread, sorted((fmd / "gt").iterdir())), side),
+        "folder": lambda: tiles(
+            (iio.imread(p, mode="L") for p in sorted(pictures.iterdir())), side
+        ),
+        "fibres": lambda: tiles([fibres(seed, side) for seed in range(320)], side),
         "galaxies": lambda: tiles(np.moveaxis(skimage.data.hubble_deep_field(), 2, 0)[1:2], 48),
         "retina": lambda: tiles([skimage.data.retina()[130:1282, 130:1282, 1]], 64),
         "print": lambda: tiles([printed_page(seed, side) for seed in range(320)], side),
@@ -163,10 +177,8 @@ def show(name, results):
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument(
-        "kinds", nargs="*", default=["microscopy", "galaxies", "retina", "print", "spectra"]
-    )
-    parser.add_argument("--fmd", type=Path, required=True)
+    parser.add_argument("kinds", nargs="*", default=["galaxies", "retina", "fibres", "spectra"])
+    parser.add_argument("--pictures", type=Path, help="for the kind `folder`")
     parser.add_argument("--keep", type=Path, required=True)
     parser.add_argument("--pilots", type=int, default=len(PILOTS), help="of each kind")
     parser.add_argument("--targets", choices=["clean", "noisy"], default="clean")
@@ -175,7 +187,7 @@ if __name__ == "__main__":
     MODE.cpu_time, results = True, {kind: [] for kind in options.kinds}
     for number in range(options.pilots):
         for kind in options.kinds:
-            data = population(kind, 96 if options.default and kind == "print" else 64, options.fmd)
+            data = population(kind, options.pictures)
             small = SMALL | ({"patch": 256, "batch_size": 20} if data.ndim == 2 else {})
             keep = options.keep / f"{kind}-{options.targets}-{number}{'-default' * options.default}"
             keep.mkdir(parents=True, exist_ok=True)

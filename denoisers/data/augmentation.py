@@ -24,13 +24,12 @@ def vary_contrast(x: Tensor, stream: Stream) -> Tensor:
 
 
 def collage(x: Tensor, share: float, step: float, stream: Stream) -> Tensor:
-    """Inverts a `share` of images, and lets another crop cover part of a `share`.
+    """Lets another crop cover part of a `share` of images.
 
     That makes new edges, about `step` high, from data that holds too few of its own.
     """
     each = (len(x), 1, 1, 1)
-    inverted, covered = stream.uniform(2, *each) < share
-    x = (x - x.mean((2, 3), keepdim=True)) * (1 - 2 * inverted.to(x.dtype))
+    covered, x = stream.uniform(*each) < share, x - x.mean((2, 3), keepdim=True)
     smooth = functional.interpolate(stream.normal(len(x), 1, 3, 3), x.shape[2:], mode="bicubic")
     mask = (_EDGE_SHARPNESS * smooth).sigmoid()
     return x.lerp(x.roll(1, 0) + step * stream.normal(*each), mask * covered)

@@ -35,7 +35,7 @@ def export_onnx(model: Restorer, path: Path) -> None:
         import onnx
         import onnxscript  # noqa: F401  (torch's exporter needs it)
     except ImportError as error:
-        raise UserError("exporting needs: pip install 'denoiser-scaling[onnx]'") from error
+        raise UserError("exporting needs: pip install onnx onnxscript") from error
     layout, network = model.layout, copy.deepcopy(model.network).cpu().float()
     if layout.patch is None or isinstance(network, Deblur):
         raise UserError("deconvolution solves a system for each input's size, which ONNX cannot")
