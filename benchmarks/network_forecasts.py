@@ -2,8 +2,8 @@
 
     python benchmarks/network_forecasts.py --keep FOLDER [--default] [KIND ...]
 
-The usual kinds did not serve to choose the forecast's constants; `print` did. The kind `folder` is cut
-from --pictures. A pilot takes a few minutes of one core. FOLDER keeps every finished training.
+The usual kinds did not serve to choose the forecast's constants; `print` did. The kind `folder` is
+cut from --pictures. A pilot takes a few minutes of one core. FOLDER keeps each finished training.
 """
 
 import argparse

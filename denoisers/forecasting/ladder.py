@@ -59,6 +59,7 @@ class Ladder:
         sizes: The patches in each part.
         images: The images, signals or volumes in all of them.
         steps, width: The model's on the whole pilot; None for a model that has none.
+        fresh_noise: Whether training draws its noise anew at every step.
     """
 
     def __init__(
@@ -84,9 +85,11 @@ class Ladder:
         self._options = replace(options, enable_progress_bar=False)
         self.steps: int | None = None
         self.width: int | None = None
+        self.fresh_noise = False
         if isinstance(model := make_model(source=source.only(self._parts)), Network):
             model.prepare(loop_of(options))
             self.steps, self.width = max(model.equivalent_steps, _LEAST_STEPS), model.width
+            self.fresh_noise = bool(model.crops and model.crops.needs_noise)
             self._options = replace(self._options, max_epochs="auto", max_steps=-1, max_time=None)
 
     @property

@@ -5,8 +5,8 @@ on images that it saw and on others is what endless images would give, to first 
 between the two is overfitting, which grows with the steps and falls with the images. How hard an
 image is cancels in both, so a few images are enough.
 
-The constants were fitted to pilots of photographs, textures, generated tissue, discs and
-heartbeats. benchmarks/network_forecasts.py scores them on other kinds.
+The constants were fitted to pilots of photographs, textures, microscopy, print, and generated
+tissue, discs and heartbeats. benchmarks/network_forecasts.py scores them on other kinds.
 """
 
 from collections.abc import Mapping
@@ -20,12 +20,15 @@ from denoisers.report.fits import bootstrap_widening
 from theory.spectrum import Array
 
 _REPLICATES = 400
-_DECAY = 0.68  # each doubling of the steps gains this share of what the last one did
-_OVERFIT_GROWTH = 0.5  # the power of the steps
+# The share of the last doubling's gain that the next one makes: up to the usual steps, and after.
+_EARLY_DECAY, _DECAY = 0.5, 0.82
+_EARLY_WEIGHT = 0.25  # the shortest rung is the most erratic
+# Overfitting grows as this power of the steps: faster where the noise is never drawn anew.
+_GROWTH_ON_FRESH_NOISE, _GROWTH_ON_FIXED_NOISE = 0.3, 0.5
 _VARIETY = 0.2  # of a doubling's gain: what endless images add by making learning quicker
 _WIDENING = 0.55  # the gain from doubling the width, over that from the last doubling
 # The deviation of the law's own error: in dB, and as a share of the terms that make up a gain.
-_DOUBT, _RELATIVE_DOUBT = 0.04, 0.2
+_DOUBT, _RELATIVE_DOUBT = 0.06, 0.22
 
 
 def _decibels(errors: Array, weights: Array) -> Array:
@@ -33,8 +36,9 @@ def _decibels(errors: Array, weights: Array) -> Array:
 
 
 def _steps_gain(doublings: float) -> float:
-    """From the usual steps, in units of the mean gain of the two doublings before them."""
-    return _DECAY**1.5 * (1 - _DECAY**doublings) / (1 - _DECAY)
+    """From the usual steps, in units of the gain of the doubling that led to them."""
+    decay = _EARLY_DECAY if doublings < 0 else _DECAY
+    return decay * (1 - decay**doublings) / (1 - decay)
 
 
 @dataclass(frozen=True)
@@ -44,20 +48,22 @@ class NetworkLaw:
     Attributes:
         now: The PSNR on new images, after training on the whole pilot.
         overfit: What overfitting costs there.
-        slope: The gain from each doubling of the steps, up to the usual number.
+        growth: The power of the steps at which that grows.
+        slope: The gain from the doubling of the steps that ends at the usual number.
         wider: The gain from twice the width, where that was tried.
         back_test: The gain from the ladder's lowest rung to its highest: forecast, and measured.
     """
 
     now: Array
     overfit: Array
+    growth: float
     slope: Array
     wider: Array | None
     back_test: tuple[float, float]
     parts: int
 
     @classmethod
-    def of(cls, errors: Mapping[Rung, Array], sizes: Array) -> Self:
+    def of(cls, errors: Mapping[Rung, Array], sizes: Array, fresh_noise: bool = True) -> Self:
         """From each rung's error on each part of the pilot, and the parts' sizes."""
         draws = np.random.default_rng(0).exponential(size=(_REPLICATES, len(sizes)))
         weights, place = np.vstack([np.ones(len(sizes)), draws]) * sizes, np.arange(len(sizes))
@@ -66,14 +72,16 @@ class NetworkLaw:
             _decibels(np.where(place % 2 == own, errors[HALF], errors[OTHER_HALF]), weights)
             for own in (0, 1)
         )
-        slope, ideal, growth = np.zeros_like(seen), (seen + unseen) / 2, 1.0
+        growth = _GROWTH_ON_FRESH_NOISE if fresh_noise else _GROWTH_ON_FIXED_NOISE
+        slope, ideal = np.zeros_like(seen), (seen + unseen) / 2
+        overfit = (seen - unseen) / 4  # half of the gap, at twice the images
         if LONG in level:
-            slope, growth = (level[LONG] - level[SHORT]) / 2, 2**_OVERFIT_GROWTH
-            ideal = ideal + level[LONG] - level[HALF]
-        overfit = (seen - unseen) / 4 * growth  # half of the gap, at twice the images
+            early, last = level[HALF] - level[SHORT], level[LONG] - level[HALF]
+            slope = last + _EARLY_WEIGHT * (_EARLY_DECAY * early - last)
+            ideal, overfit = ideal + last, overfit * 2**growth
         wider = _WIDENING * (level[HALF] - level[NARROW]) if NARROW in level else None
-        tested = _back_test(errors, weights[:1], place)
-        return cls(ideal - overfit, overfit, slope, wider, tested, len(sizes))
+        tested = _back_test(errors, weights[:1], place, growth)
+        return cls(ideal - overfit, overfit, growth, slope, wider, tested, len(sizes))
 
     def gain(self, images: float, steps: float) -> tuple[float, float, float]:
         """From so many times the images and the steps, with its 90% interval."""
@@ -97,7 +105,7 @@ class NetworkLaw:
             [
                 slope * _steps_gain(np.log2(steps)),
                 slope * _VARIETY * (1 - 1 / images),
-                overfit * (1 - steps**_OVERFIT_GROWTH / images),
+                overfit * (1 - steps**self.growth / images),
             ]
         )
 
@@ -107,7 +115,9 @@ class NetworkLaw:
         return float(values[0]), float(values[0] - half), float(values[0] + half)
 
 
-def _back_test(errors: Mapping[Rung, Array], weights: Array, place: Any) -> tuple[float, float]:
+def _back_test(
+    errors: Mapping[Rung, Array], weights: Array, place: Any, growth: float
+) -> tuple[float, float]:
     """The forecast knows neither the highest rung, nor any error on the half where it is scored."""
 
     def gain(lower: Rung, higher: Rung, parts: Any) -> float:
@@ -120,5 +130,5 @@ def _back_test(errors: Mapping[Rung, Array], weights: Array, place: Any) -> tupl
     if LONG not in errors:
         return overfit / 2, gain(QUARTER, HALF, scored)
     slope = gain(SHORT, HALF, ~scored)
-    forecast = slope * (1 + _DECAY + _VARIETY / 2) + overfit * (1 - 4**_OVERFIT_GROWTH / 2)
+    forecast = slope * (1 + _EARLY_DECAY + _VARIETY / 2) + overfit * (1 - 4**growth / 2)
     return forecast, gain(QUARTER, LONG, scored)

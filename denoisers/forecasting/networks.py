@@ -62,7 +62,7 @@ def network_forecast(
     errors = {rung: np.array(outcome.errors) for rung, outcome in outcomes.items()}
     if not all(np.isfinite(each).all() and each.min() > 0 for each in errors.values()):
         raise UserError("a training diverged, or had no error at all; check `lr` and `sigma`")
-    points = _Points(NetworkLaw.of(errors, ladder.sizes), ladder, outcomes)
+    points = _Points(NetworkLaw.of(errors, ladder.sizes, ladder.fresh_noise), ladder, outcomes)
     expected, measured = points.law.back_test
     forecast = Forecast(name, points.peak, now := points.at(1, 1), [now])
     forecast.kind, forecast.trained = KINDS[source.layout.axes], points.trained()
