@@ -28,7 +28,7 @@ _GROWTH_ON_FRESH_NOISE, _GROWTH_ON_FIXED_NOISE = 0.3, 0.5
 _VARIETY = 0.2  # of a doubling's gain: what endless images add by making learning quicker
 _WIDENING = 0.55  # the gain from doubling the width, over that from the last doubling
 # The deviation of the law's own error: in dB, and as a share of the terms that make up a gain.
-_DOUBT, _RELATIVE_DOUBT = 0.06, 0.22
+_DOUBT, _RELATIVE_DOUBT = 0.14, 0.3
 
 
 def _decibels(errors: Array, weights: Array) -> Array:

@@ -23,7 +23,7 @@ from denoisers.training.options import TrainerOptions
 
 Factory = Callable[..., Any]
 _STEP_FACTORS, _FURTHEST = (2, 4, 8), 64
-_WORTH_HAVING, _LARGEST_MISS, _LARGEST_OVERFIT = 0.05, 1.0, 1.5  # dB
+_WORTH_HAVING, _LARGEST_MISS, _LARGEST_OVERFIT, _STEEPEST = 0.05, 1.0, 1.5, 0.8  # dB
 
 
 @dataclass(frozen=True)
@@ -153,11 +153,16 @@ def _why_no_forecast(points: _Points, miss: float) -> str | None:
     )
     if overfit > _LARGEST_OVERFIT:
         return f"the model memorises a pilot this small; {more_images} would allow one"
+    longer = f"model.steps={4 * (ladder.steps or 0)}"
+    if (slope := points.law.slope[0]) > _STEEPEST:
+        return (
+            f"training has barely begun, and its last doubling gained {slope:.1f} dB; "
+            f"spend on steps, and try {longer}"
+        )
     if abs(miss) > _LARGEST_MISS:
-        longer = f"model.steps={4 * ladder.steps}, or " if ladder.steps else ""
         return (
             f"the back-test missed by more than {_LARGEST_MISS:g} dB, so trainings this small are "
-            f"erratic; try {longer}{more_images}"
+            f"erratic; try {f'{longer}, or ' * bool(ladder.steps)}{more_images}"
         )
     return None
 

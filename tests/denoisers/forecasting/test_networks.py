@@ -46,7 +46,8 @@ def pretend(monkeypatch, **law):
 def test_how_hard_the_images_are_is_no_gain():
     law = NetworkLaw.of({rung: made_up(rung) for rung in RUNGS}, np.ones(8))
     assert [law.gain(16, 1)[0], law.gain(1, 8)[0], *law.back_test] == pytest.approx([0] * 4)
-    assert law.level_margin() > 1 > 10 * law.gain(16, 8)[2]
+    even = NetworkLaw.of(dict.fromkeys(RUNGS, np.ones(8)), np.ones(8))
+    assert law.gain(16, 8) == pytest.approx(even.gain(16, 8)) and law.level_margin() > 1
 
 
 def test_a_ladder_of_ridge_finds_the_gain_that_theory_knows():
@@ -129,6 +130,9 @@ def test_it_declines_with_a_next_step(command, photos, monkeypatch):
     answer = json.loads(command(f"forecast {photos} --sigma 0.1 --model unet --json"))
     assert answer["curve"] == [answer["now"]] and "advice" not in answer
     assert "memorises" in answer["note"] and "a pilot of about" in answer["note"]
+    pretend(monkeypatch, slope=1.5)
+    printed = command(f"forecast {photos} --sigma 0.1 --model unet --set model.steps=100")
+    assert "barely begun" in printed and "model.steps=400" in printed
     with pytest.raises(ValueError, match="add some, or lower `patch`"):
         denoisers.forecast(TILES[:2], 0.1, model="unet")
     with pytest.raises(ValueError, match="needs a `model`"):
