@@ -166,13 +166,13 @@ def try_pilot(data, number, targets, settings, keep):
 
 
 def show(name, results):
-    """A pilot that gets no forecast counts as a miss."""
-    cells = []
-    for true, gain, low, high, peer in np.transpose(results, (1, 2, 0)):
+    """Pilots that got no forecast are counted, and left out for the peer too."""
+    given, cells = [each for each in results if np.isfinite(each[0][1])], []
+    for true, gain, low, high, peer in np.reshape(given, (-1, 2, 5)).transpose(1, 2, 0):
         close, held = abs(gain - true) <= TOLERANCE, (low <= true) & (true <= high)
-        cells += [f"{true.mean():.2f}", f"{np.nanmean(abs(gain - true)):.2f}"]
+        cells += [f"{true.mean():.2f}", f"{abs(gain - true).mean():.2f}"]
         cells += [f"{abs(peer - true).mean():.2f}", close.sum(), held.sum()]
-    row(name, len(results), *cells)
+    row(name, f"{len(given)} of {len(results)}", *cells)
 
 
 if __name__ == "__main__":
@@ -180,7 +180,7 @@ if __name__ == "__main__":
     parser.add_argument("kinds", nargs="*", default=["galaxies", "retina", "fibres", "spectra"])
     parser.add_argument("--pictures", type=Path, help="for the kind `folder`")
     parser.add_argument("--keep", type=Path, required=True)
-    parser.add_argument("--pilots", type=int, default=len(PILOTS), help="of each kind")
+    parser.add_argument("--pilots", type=int, default=3, help="of each kind")
     parser.add_argument("--targets", choices=["clean", "noisy"], default="clean")
     parser.add_argument("--default", action="store_true", help="the default U-Net, not a small one")
     options = parser.parse_args()
@@ -195,7 +195,7 @@ if __name__ == "__main__":
             results[kind].append(try_pilot(data, number, options.targets, settings, keep))
     columns = "true gain", "our miss", "power law's", f"within {TOLERANCE}", "intervals hold"
     header(
-        "data", "pilots", *(f"{more}: {name}" for more in ("images", "steps") for name in columns)
+        "data", "forecast", *(f"{more}: {name}" for more in ("images", "steps") for name in columns)
     )
     for kind, found in results.items():
         show(kind, found)

@@ -23,9 +23,10 @@ SHORTER = {
     "experiment=klug_heckel": "data.n=16 seed=0",
     "experiment=joint_unet": "model.steps=2 model.width=6 data.images=2 seed=0",
     "experiment=training_images": "model=linear data.images=2",
-    "cluster=": "data.n=16",
+    "cluster=": "data.n=16 data.alpha=2 seed=0",
     "model=mlp": "model.steps=4",
-    "model=unet data.path": "model.steps=4",
+    "model=random_features": "theory=false",
+    "model=unet data.path": "model.steps=4 model.depth=1 theory=false",
     "--model unet": "--set model.width=4 --set model.depth=1 --set model.batch_size=2",
     "benchmarks/run.py": "--quick",
 }

@@ -3,10 +3,10 @@
 from math import prod
 
 import torch
-from scipy.fft import next_fast_len
 from torch import Tensor
 from torch.fft import fft2, ifft2, irfftn, rfftn
 
+from denoisers.linalg.fft_length import fast_length
 from denoisers.linalg.gram import product
 
 _MOST_PLANES = 96  # of the spectrum, for which a product along Z is quicker than an FFT
@@ -18,7 +18,7 @@ class Filters:
     share = 1.0  # of all frequencies, that gains are given for
 
     def __init__(self, scene: list[int]) -> None:
-        self.size = [next_fast_len(n, real=True) for n in scene]
+        self.size = [fast_length(n) for n in scene]
 
     def response(self, taps: Tensor) -> Tensor:
         """The gains of these taps."""

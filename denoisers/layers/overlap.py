@@ -5,12 +5,12 @@ from functools import reduce
 from math import prod
 
 import torch
-from scipy.fft import next_fast_len
 from torch import Tensor
 
 from denoisers.layers.conv import CircularConv
 from denoisers.layers.layout import Patch
 from denoisers.layers.networks import Affine
+from denoisers.linalg.fft_length import fast_length
 
 
 def reflection(inputs: Tensor, axis: int, start: int, length: int) -> Tensor:
@@ -81,7 +81,7 @@ class SlidingAffine:
     def __call__(self, inputs: Tensor) -> Tensor:
         space = inputs.shape[2:]
         size = [
-            next_fast_len(length + 2 * side - 2, real=True)
+            fast_length(length + 2 * side - 2)
             for length, side in zip(space, self.patch[1:], strict=True)
         ]
         filtered = self.convolve(reflected(inputs, self.patch, size))

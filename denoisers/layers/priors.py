@@ -12,7 +12,6 @@ from torch import Tensor
 from denoisers.layers.layout import Layout, Units
 from denoisers.layers.restorer import Restorer
 from denoisers.layers.storable import StorableLayer
-from theory.vamp import THRESHOLD
 
 _PROBE_STEP = 0.05  # of the noise's deviation
 
@@ -71,9 +70,11 @@ class SoftThreshold(StorableLayer):
         estimate, slopes = SoftThreshold(1.3)(q, variance)
     """
 
-    def __init__(self, threshold: float = THRESHOLD) -> None:
+    def __init__(self, threshold: float | None = None) -> None:
+        from theory.vamp import THRESHOLD  # restoring files need not wait for SciPy
+
         super().__init__()
-        self.settings = {"threshold": threshold}
+        self.settings = {"threshold": THRESHOLD if threshold is None else threshold}
 
     def forward(self, q: Tensor, noise: Tensor) -> tuple[Tensor, Tensor]:
         gain = (1 - self.settings["threshold"] * (noise / squared(q)).sqrt()).clamp(min=0)

@@ -3,13 +3,13 @@
 from collections.abc import Sequence
 
 import torch
-from scipy.fft import next_fast_len
 from torch import Tensor
 from torch.nn import functional
 
 from denoisers.layers.deconv import CircularDeconv
 from denoisers.layers.overlap import reflection
 from denoisers.layers.storable import StorableLayer
+from denoisers.linalg.fft_length import fast_length
 
 _BORDER_ITERATIONS = 30
 
@@ -106,7 +106,7 @@ class Deblur(StorableLayer):
         for axis in reversed(_axes(self.psf)):
             side, k = blurred.shape[axis], self.psf.shape[axis]
             if side * k > 1:
-                grown = _wrapped(grown, axis, next_fast_len(side + 4 * k + 32, real=True))
+                grown = _wrapped(grown, axis, fast_length(side + 4 * k + 32))
         size = grown.shape[2:]
         lam = _resampled(self.lam, size)
         border = grown.new_ones(size, dtype=torch.float32)

@@ -30,6 +30,12 @@ def test_nothing_is_used_that_only_unix_has():
     assert len(found) > 50 and not {name: used for name, used in found.items() if used}
 
 
+def test_restoring_imports_neither_scipy_nor_lightning():
+    code = "import sys, denoisers.restoring.files, denoisers.restoring.loading; print(*sys.modules)"
+    imported = subprocess.check_output([sys.executable, "-c", code], text=True).split()
+    assert "torch" in imported and not {"scipy", "lightning"} & set(imported)
+
+
 def test_the_commands_start_without_unix_modules():
     blocked = f"import sys; sys.modules.update(dict.fromkeys({UNIX_MODULES - {'posix'}}))"
     for command in ("launch", "commands"):

@@ -19,7 +19,7 @@ from denoisers.training.presets import named
 CAMERA = skimage.data.camera()[64:320, 128:384] / 255
 TILES = [tile for row in np.split(CAMERA, 4) for tile in np.split(row, 4, 1)]
 NOISY = list(TILES + 0.1 * np.random.default_rng(0).standard_normal((16, 64, 64)))
-TINY = {"width": 8, "depth": 1, "batch_size": 8, "patch": 16, "steps": 200}
+TINY = {"width": 8, "depth": 1, "batch_size": 8, "patch": 16, "steps": 400}
 RUNGS = [ladder.QUARTER, ladder.HALF, ladder.OTHER_HALF, ladder.SHORT, ladder.NARROW, ladder.LONG]
 
 
@@ -80,7 +80,7 @@ def test_now_is_what_training_on_the_whole_pilot_gives(pilot):
     error = float((model.on_rows(noisy) - clean).square().mean())
     assert 10 * np.log10(answer.now["mse"] / error) == pytest.approx(0, abs=0.5)
     assert error < 0.3 * 0.1**2
-    assert (answer.now["images"], answer.now["steps"], answer.wider["width"]) == (16, 200, 16)
+    assert (answer.now["images"], answer.now["steps"], answer.wider["width"]) == (16, 400, 16)
     assert sum(point["steps"] for point in answer.trained) <= 3 * 200
 
 
