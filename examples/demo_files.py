@@ -25,7 +25,7 @@ def write(name, picture, sigma=0):
 
 for name in ("astronaut", "coffee", "chelsea", "rocket"):
     grey = getattr(skimage.data, name)().mean(2)
-    for top, left in product(*(range(0, side - 127, 128) for side in grey.shape)):
+    for top, left in product((40, 168), (128, 256)):
         write(f"photos/{name}-{top}-{left}.png", grey[top : top + 128, left : left + 128])
 
 psf = np.eye(9) / 9  # a diagonal shake
