@@ -23,7 +23,7 @@ from denoisers.training.options import TrainerOptions
 
 Factory = Callable[..., Any]
 _STEP_FACTORS, _FURTHEST = (2, 4, 8), 64
-_WORTH_HAVING, _LARGEST_MISS, _LARGEST_OVERFIT, _STEEPEST = 0.05, 1.0, 1.5, 0.8  # dB
+_WORTH_HAVING, _LARGEST_MISS, _LARGEST_OVERFIT, _STEEPEST = 0.05, 2.0, 1.5, 0.8  # dB
 
 
 @dataclass(frozen=True)
