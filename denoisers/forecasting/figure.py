@@ -24,18 +24,10 @@ def forecast_figure(now: Point, curve: list[Point], limit: Point | None, kind: s
         lines = [[p for p in points if (p.get(other) or 0) == level] for level in levels]
         lines = [line for line in lines if len(line) > 1] or [points]
         for index, line in enumerate(lines):
-            handles |= _draw(axes, sorted(line, key=lambda p: p[key]), key, now, index)
-            if line[0].get(other):
-                end = max(line, key=lambda point: point[key])
-                label = f"{end[other]:,} {names[other].removeprefix('training ')}"
-                axes.annotate(
-                    label,
-                    (end[key], end["psnr"]),
-                    (-2, 6),
-                    textcoords="offset points",
-                    ha="right",
-                    fontsize=9,
-                )
+            label = f"{line[0].get(other) or 0:,} {names[other].removeprefix('training ')}"
+            handles |= _draw(axes, sorted(line, key=lambda p: p[key]), key, now, index, label)
+        if "steps" in now:
+            axes.legend(loc="upper left", frameon=False)
         if limit:
             handles["endless data"] = axes.axhline(limit["psnr"], color="k", **style.OPTIMUM)
         axes.set(xlabel=names[key], ylabel="PSNR per patch (dB)")
@@ -45,9 +37,12 @@ def forecast_figure(now: Point, curve: list[Point], limit: Point | None, kind: s
     return figure
 
 
-def _draw(axes: Axes, line: list[Point], key: str, now: Point, index: int) -> dict[str, Any]:
+def _draw(
+    axes: Axes, line: list[Point], key: str, now: Point, index: int, label: str
+) -> dict[str, Any]:
     sizes, look = [point[key] for point in line], style.series(index)
     (drawn,) = axes.plot(sizes, [point["psnr"] for point in line], **look, **style.THEORY)
+    drawn.set_label(label)
     low, high = ([now["psnr"] + point[end] for point in line] for end in ("gain_low", "gain_high"))
     band = axes.fill_between(sizes, low, high, color=look["color"], alpha=0.15, linewidth=0)
     return {} if index else {"forecast": drawn, "90% interval of the gain": band}

@@ -8,7 +8,7 @@ from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import torch
@@ -68,7 +68,7 @@ class Ladder:
         self.source, self._make_model = source, make_model
         if source.sigma_range:
             raise UserError("a forecast is for one `sigma`, not a range")
-        self._parts: list[Any] = source.parts(_MOST_PARTS)
+        self._parts = cast(list[Any], source.parts(_MOST_PARTS))
         if len(self._parts) < ENOUGH_PARTS:
             raise UserError(
                 f"a forecast takes {ENOUGH_PARTS} images, or one that is {ENOUGH_PARTS} patches "
