@@ -1,6 +1,8 @@
 PYTHON ?= python3
 BIN := .venv/bin
 LOWEST := .venv/lowest
+# Modules are compiled when first imported, and the processes that tests start must find them so.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: run test lowest installs
 

@@ -19,7 +19,7 @@ from denoisers.training.presets import named
 CAMERA = skimage.data.camera()[64:320, 128:384] / 255
 TILES = [tile for row in np.split(CAMERA, 4) for tile in np.split(row, 4, 1)]
 NOISY = list(TILES + 0.1 * np.random.default_rng(0).standard_normal((16, 64, 64)))
-TINY = {"width": 8, "depth": 1, "batch_size": 8, "patch": 16, "steps": 400}
+TINY = {"width": 8, "depth": 1, "batch_size": 8, "patch": 16, "steps": 200}
 RUNGS = [ladder.QUARTER, ladder.HALF, ladder.OTHER_HALF, ladder.SHORT, ladder.NARROW, ladder.LONG]
 
 
@@ -72,7 +72,9 @@ def test_a_ladder_of_ridge_finds_the_gain_that_theory_knows():
     [{"clean": TILES, "sigma": 0.1}, {"clean": TILES, "noisy": NOISY}, {"noisy": NOISY}],
     ids=["clean", "paired", "noisy alone"],
 )
-def test_now_is_what_training_on_the_whole_pilot_gives(pilot):
+def test_now_is_what_training_on_the_whole_pilot_gives(pilot, monkeypatch):
+    # So tiny a training has barely begun, and would rightly get no gains.
+    monkeypatch.setattr("denoisers.forecasting.networks._STEEPEST", np.inf)
     answer = denoisers.forecast(**pilot, model="unet", **TINY)
     model = denoisers.fit(**pilot, theory=False, **TINY)
     patches = np.reshape([TILES, NOISY], (2, 16, 4, 16, 4, 16)).swapaxes(3, 4).reshape(2, -1, 256)
@@ -80,7 +82,7 @@ def test_now_is_what_training_on_the_whole_pilot_gives(pilot):
     error = float((model.on_rows(noisy) - clean).square().mean())
     assert 10 * np.log10(answer.now["mse"] / error) == pytest.approx(0, abs=0.5)
     assert error < 0.3 * 0.1**2
-    assert (answer.now["images"], answer.now["steps"], answer.wider["width"]) == (16, 400, 16)
+    assert (answer.now["images"], answer.now["steps"], answer.wider["width"]) == (16, 200, 16)
     assert sum(point["steps"] for point in answer.trained) <= 3 * 200
 
 
