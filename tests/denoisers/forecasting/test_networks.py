@@ -159,3 +159,21 @@ def test_a_stopped_forecast_keeps_its_trainings(command, photos, monkeypatch):
         assert command(line + options) == unbroken
         assert asked == again
         assert not list(Path("outputs").glob(".*"))
+
+
+def test_the_curve_follows_the_documented_law(command, photos, monkeypatch):
+    pretend(monkeypatch, slope=0.4)
+    line = f"forecast {photos} --sigma 0.1 --model unet --set model.steps=1000 --json"
+    answer = json.loads(command(f"{line} --steps 2000,4000,8000"))
+    doubling = 0.75 * 0.4 + 0.25 * 0.4 / 2
+    gains = doubling * np.cumsum(0.82 ** np.arange(1, 4))
+    errors = answer["now"]["mse"] * 10 ** (-gains / 10)
+    assert [point["mse"] for point in answer["curve"]] == pytest.approx(errors, rel=1e-3)
+
+
+def test_the_command_really_trains_any_network(command, photos):
+    answer = json.loads(
+        command(f"forecast {photos} --sigma 0.1 --patch 4 --model mlp --set model.steps=200 --json")
+    )
+    assert [point["images"] for point in answer["trained"]] == [12, 24, 24, 24, 24, 24]
+    assert answer["trained"][-1]["psnr"] > 24 > 20 * np.log10(1 / 0.1)  # the input's
