@@ -27,6 +27,7 @@ from unet import SIGMA, fit, noisy_copies, pictures, score
 
 import denoisers
 from denoisers.linalg.device import has_bfloat16
+from denoisers.report.summary import likely_range
 from denoisers.training.restore import restore
 
 PUBLISHED_NOISE2VOID = 27.56  # Kim and Ye (2021), on Set12 at 25/255
@@ -64,17 +65,18 @@ def estimate(options):
     fields = [ndimage.gaussian_filter(RNG.standard_normal(x.shape), 0.7) for x in cleans]
     cases = {
         "Gaussian, 25/255": noisy_copies(cleans, SIGMA),
+        "Gaussian, 15/255": noisy_copies(cleans, 15 / 255),
+        "Gaussian, 50/255": noisy_copies(cleans, 50 / 255),
         "Poisson, 30 photons": [RNG.poisson(30 * x) / 30 for x in cleans],
         "Gaussian, 25/255, clipped": [y.clip(0, 1) for y in noisy_copies(cleans, SIGMA)],
         "Poisson, 3 photons": [RNG.poisson(3 * x) / 3 for x in cleans],
         "correlation 0.6": [x + SIGMA * n / n.std() for x, n in zip(cleans, fields, strict=True)],
     }
-    header("noise", "estimated PSNR", "true")
+    header("noise", "true PSNR", "estimated", "its range")
     for name, noisy in cases.items():
-        model = fit(noisy=noisy, **budget(options, 10))
-        error = np.mean([np.mean((model(y) - x) ** 2) for y, x in zip(noisy, cleans, strict=True)])
-        errors = model.result["estimated_mse"], error
-        row(name, *(f"{-10 * np.log10(each):.2f}" for each in errors))
+        result = (model := fit(noisy=noisy, peak=1, **budget(options, 10))).result
+        true = np.mean([psnr(model(y), x) for y, x in zip(noisy, cleans, strict=True)])
+        row(name, f"{true:.2f}", f"{result['estimated_psnr']:.2f}", likely_range(result))
 
 
 def kinds(options):
@@ -114,13 +116,15 @@ def fmd(options, repeats=False):
     fields = sorted(path.stem for path in (options.fmd / "gt").iterdir())
     paths = sorted((options.fmd / "raw").glob("*.png" if repeats else "*_1.png"))
     model = fit(noisy=paths, repeats=repeats, **budget(options, 60))
-    header("field", "input", "restored")
+    header("field", "input", "restored", "against the reference at the frame's brightness")
     scores = []
     for field in fields:
         y, x = (
             iio.imread(options.fmd / each) for each in (f"raw/{field}_1.png", f"gt/{field}.png")
         )
-        scores.append((psnr(y, x, 255), psnr(model(y), x, 255)))
+        # Lamps flicker and dyes bleach, and no denoiser could know by how much.
+        matched, restored = np.polyval(np.polyfit(x.ravel(), y.ravel(), 1), x), model(y)
+        scores.append((psnr(y, x, 255), psnr(restored, x, 255), psnr(restored, matched, 255)))
         row(field, *(f"{each:.2f}" for each in scores[-1]))
     row("mean", *(f"{each:.2f}" for each in np.mean(scores, 0)))
     row("estimated", *(f"{model.result[f'estimated_{k}']:.2f}" for k in ("input_psnr", "psnr")))

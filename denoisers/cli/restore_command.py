@@ -8,6 +8,7 @@ from typer import Argument, Option
 from denoisers.cli.apply_command import deblur_files, print_scores
 from denoisers.cli.options import Axes, Columns, Device, Psf, Repeats, columns_of, value
 from denoisers.cli.startup import quick_imports
+from denoisers.report.summary import likely_range
 from denoisers.settings import AXES, refuse_unused
 
 _REASONS = {
@@ -49,7 +50,9 @@ def restore(
         result = done.model.result
         print(f"chose {_REASONS[result['loss']]}; weights: {result['weights']}")
         before, after = result["estimated_input_psnr"], result["estimated_psnr"]
-        print(f"estimated PSNR {before:.2f} dB before, {after:.2f} dB after")
+        print(
+            f"estimated PSNR {before:.2f} dB before, {after:.2f} dB after ({likely_range(result)})"
+        )
     if unchanged := done.files.unchanged:
         names = ", ".join(path.name for path in unchanged[:_MOST_NAMES])
         names += f" and {len(unchanged) - _MOST_NAMES:,} more" * (len(unchanged) > _MOST_NAMES)

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable
+from math import hypot
 from statistics import fmean
 from typing import Any, NamedTuple
 
@@ -63,14 +64,40 @@ class _Optimism:
         return gap - chance**2 / gap if gap > chance else 0.0
 
 
+def _probe(each: Exposures, deviation: Tensor, scale: Tensor, stream: Stream) -> Tensor:
+    """A draw of the noise. A small step along Poisson noise takes whole photons from a few places.
+
+    A slope would not do there, since a network is trained at whole counts and not between them.
+    """
+    if not each.photon.all():
+        taps = None if each.is_white else each.taps[None].to(deviation)
+        return drawn_noise(deviation, taps, each.trimmed.expand(len(deviation), -1), stream)
+    photon = _by_channel(each.photon, scale) / scale
+    taken = (_STEP * deviation / photon).square()
+    probe = photon * (taken - stream.poisson(taken)) / _STEP
+    # So few are taken that their number varies by a few percent, and the estimate would follow.
+    wanted, drawn = ((side * scale).norm() for side in (deviation, probe))
+    return probe * (wanted / drawn.clamp(min=1e-30)).clamp(0.8, 1.25)
+
+
+def _by_channel(values: Tensor, like: Tensor) -> Tensor:
+    return values.to(like).view(-1, *[1] * (like.ndim - 2))
+
+
 @torch.no_grad()
 def estimated_errors(
-    restore: Restore, exposures: list[Exposures], unused: list[Tensor], peak: float, stream: Stream
+    restore: Restore,
+    exposures: list[Exposures],
+    unused: list[Tensor],
+    peak: float,
+    noise_error: float,
+    stream: Stream,
 ) -> dict[str, Any]:
     """The error before and after, over whole frames, and what each file gains in dB.
 
     An estimate is too low on pixels that training has fitted, so it is raised by the amount by
-    which the `unused` ones fare worse.
+    which the `unused` ones fare worse. `noise_error` is the relative standard error of the
+    noise's variance, as far as the estimate rests on it.
     """
     step = -(-sum(each.values.numel() for each in exposures) // _MOST_VALUES)
     optimism, sums = _Optimism(), defaultdict[str, Any](int)
@@ -78,11 +105,9 @@ def estimated_errors(
         y, deviation, scale = (
             side.to(stream.device) for side in (each.values, each.deviation, each.scale)
         )
-        taps = None if each.is_white else each.taps[None].to(y)
-        noise = drawn_noise(deviation, taps, each.trimmed.expand(len(y), -1), stream)
-        (misfit, followed, passed), before = stein_terms(restore, y, noise), deviation.square()
-        variance = noise.square() if each.trimmed.any() else each.variance.to(y)
-        after = misfit + 2 * followed - variance
+        misfit, followed, passed = stein_terms(restore, y, _probe(each, deviation, scale, stream))
+        after = misfit + 2 * followed - each.variance.to(y) + _by_channel(each.finest_error, y)
+        before = deviation.square()
         if each.repeat is not None:  # this needs no model of the noise
             followed = (y - each.repeat.to(y)).square()
             misfit, before = (restore(y) - each.repeat.to(y)).square(), each.own_share * followed
@@ -94,12 +119,18 @@ def estimated_errors(
         sums[each.name] += torch.stack([*totals, y.new_tensor(y.numel())]).double().cpu()
 
     before, after, unit, passed, counts = torch.stack(list(sums.values())).T
+    after = after + optimism.value() * unit
+    doubt = 1.645 * hypot(noise_error, (2 / counts.sum()) ** 0.5) * before
     # Where little noise is left, a small error in its level could take the estimate below zero.
-    after = (after + optimism.value() * unit).maximum(passed)
-    was, now = ([psnr(mse, peak) for mse in (side / counts).tolist()] for side in (before, after))
+    after, worst, best = ((after + side * doubt).maximum(passed) for side in (0, 1, -1))
+    was, now, low, high = (
+        [psnr(mse, peak) for mse in (side / counts).tolist()]
+        for side in (before, after, worst, best)
+    )
     return {
         "estimated_mse": float(after.sum() / counts.sum()),
         "estimated_psnr": fmean(now),
+        "estimated_psnr_range": [fmean(low), fmean(high)],
         "estimated_input_psnr": fmean(was),
         "estimated_gains": {name: new - old for name, old, new in zip(sums, was, now, strict=True)},
         "peak": peak,

@@ -11,10 +11,12 @@ from denoisers.data.stream import Stream
 from denoisers.data.survey import Run, Survey
 from denoisers.errors import UserError
 from denoisers.noise.frames import is_shared_by_channels, limits_of
-from denoisers.noise.measurement import CLIPPING_POWER
-from denoisers.restoring.finest_detail import may_be_interpolated, without_finest
+from denoisers.noise.measurement import MeasuredNoise
+from denoisers.restoring.finest_detail import finest_share, may_be_interpolated, without_finest
 from denoisers.restoring.levelling import Levelled, local_mean
 
+_CLIPPING_POWER = 1.6  # of the unclipped share: what a normal value keeps of its variance
+_NEGLIGIBLE = 0.02
 _BY_PLACE = ("values", "scale", "deviation", "variance", "repeat")
 
 
@@ -26,9 +28,11 @@ class Exposures:
         name: The file's.
         values, scale: As in `Levelled`.
         deviation: Of the noise in each value. It is 0 where the data is clipped.
-        variance: That of each value, which clipping lowers nearby too.
+        variance: Unbiased for that of each value, so it may be negative where photons are few.
+        photon: For each channel, the gain of white Poisson noise; else 0.
         taps: The noise's filter, as (channels, axes, taps).
         trimmed: Which channels have lost their finest detail.
+        finest_error: As in `Levelled`.
         scenes: A number for each frame, which its repeats share; None without repeats.
         repeat: The mean of other exposures, levelled alike.
         own_share: The share of (values − repeat)² that is the noise of `values`.
@@ -39,8 +43,10 @@ class Exposures:
     scale: Tensor
     deviation: Tensor
     variance: Tensor
+    photon: Tensor
     taps: Tensor
     trimmed: Tensor
+    finest_error: Tensor
     scenes: list[int] | None = None
     repeat: Tensor | None = None
     own_share: float = 0.5
@@ -92,21 +98,39 @@ def exposures_of(survey: Survey, repeats: bool) -> list[Exposures]:
 
 
 def _levelled(run: Run, sigma: float, trims: bool) -> Exposures:
-    y = torch.from_numpy(run.frames)
-    levelled, variance = Levelled.of(y, run.noises, sigma, trims), torch.zeros_like(y)
-    left = torch.ones_like(y)
-    for at, noise in enumerate(run.noises):
+    y, noises = torch.from_numpy(run.frames), run.noises
+    levelled, trimmed = Levelled.of(y, noises, sigma, trims), [trims] * len(noises)
+    drawn, held = torch.zeros_like(y), torch.zeros_like(y)
+    for at, noise in enumerate(noises):
+        trimmed[at] &= may_be_interpolated(noise)
         if not noise.is_clean:
-            planes, (low, high) = y[:, at], limits_of(run.frames[:, at])
-            unclipped = ((planes > low) & (planes < high)).float()
-            variance[:, at] = noise.variance(planes).clamp(min=0) * unclipped
-            if not noise.gain and np.isfinite([low, high]).any():
-                left[:, at] = local_mean(unclipped, planes.ndim - 1, 3) ** (CLIPPING_POWER - 1)
-    taps = y.new_tensor([noise.taps for noise in run.noises])
-    deviation = variance.sqrt() / levelled.scale
-    trimmed = torch.tensor([trims and may_be_interpolated(n) for n in run.noises], device="cpu")
-    sides = levelled.values, levelled.scale, deviation, deviation.square() * left
-    return Exposures(run.entry.name, *sides, taps, trimmed)
+            drawn[:, at], held[:, at] = _variances(y[:, at], noise)
+            held[:, at] *= 1 - finest_share(noise) if trimmed[at] else 1
+    return Exposures(
+        name=run.entry.name,
+        values=levelled.values,
+        scale=levelled.scale,
+        deviation=drawn.sqrt() / levelled.scale,
+        variance=held / levelled.scale**2,
+        photon=y.new_tensor([0 if noise.correlation else noise.gain for noise in noises]),
+        taps=y.new_tensor([noise.taps for noise in noises]),
+        trimmed=torch.tensor(trimmed, device="cpu"),
+        finest_error=levelled.finest_error,
+    )
+
+
+def _variances(planes: Tensor, noise: MeasuredNoise) -> tuple[Tensor, Tensor]:
+    """Of the noise to draw at each place, and of that which is there."""
+    (low, high), axes = limits_of(planes.numpy()), planes.ndim - 1
+    unclipped = ((planes > low) & (planes < high)).float()
+    variance = noise.variance(planes) * unclipped
+    if noise.gain and variance.min() < -_NEGLIGIBLE * noise.sigma**2:
+        # Read noise takes the line below zero at some places, and those nearby make up for it.
+        signed, positive = (local_mean(each, axes, 3) for each in (variance, variance.relu()))
+        return variance.relu() * signed.relu() / positive.clamp(min=1e-30), variance
+    if not noise.gain and np.isfinite([low, high]).any():
+        return variance, variance * local_mean(unclipped, axes, 3) ** (_CLIPPING_POWER - 1)
+    return variance.relu(), variance
 
 
 def _with_repeats(runs: list[Run], exposures: list[Exposures]) -> list[Exposures]:

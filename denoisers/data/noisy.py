@@ -216,8 +216,14 @@ class NoisyFiles(Source):
         if not self._test:
             return {}
         restore = partial(on_levelled, restorer)
+        noise_error = self.survey.usual.error * (self.targets == "noise")
         found = estimated_errors(
-            restore, self.exposures, self.unused(), self.estimated_peak, self.stream("probe")
+            restore,
+            self.exposures,
+            self.unused(),
+            self.estimated_peak,
+            noise_error,
+            self.stream("probe"),
         )
         return found | {"test_mse": None}
 

@@ -9,7 +9,7 @@ from scipy import fft
 from denoisers.deblurring.stopband import poisson_noise
 from denoisers.errors import UserError
 from denoisers.noise.blocks import Array, Blocks
-from denoisers.noise.correlation import WHITE, Taps
+from denoisers.noise.correlation import WHITE, Taps, noise_spectrum
 from denoisers.noise.frames import limits_of
 from denoisers.noise.measurement import MeasuredNoise, measure
 
@@ -24,13 +24,6 @@ _GAP = 0.01  # where the PSF passes less than this share of the power, the noise
 def white_noise(sigma: float, axes: int) -> MeasuredNoise:
     """Gaussian noise of this deviation, in data with so many spatial axes."""
     return MeasuredNoise(sigma, 0.0, sigma**2, (WHITE,) * axes)
-
-
-def noise_spectrum(taps: Taps, size: list[int]) -> Array:
-    """The power of unit noise with these taps, on the grid of `rfftn`."""
-    angles = (2 * np.pi * np.outer(fft.fftfreq(n), range(len(WHITE))) for n in size)
-    along = (np.abs(np.exp(1j * a) @ t) ** 2 for a, t in zip(angles, taps, strict=True))
-    return reduce(np.multiply.outer, along)[..., : size[-1] // 2 + 1]
 
 
 def measure_noise(planes: Array, psf: Array) -> MeasuredNoise:

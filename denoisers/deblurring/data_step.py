@@ -6,9 +6,9 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from denoisers.deblurring.blurred_noise import noise_spectrum
 from denoisers.deblurring.brightness import Brightness
 from denoisers.deblurring.filters import Filters, filters_for
+from denoisers.noise.correlation import noise_spectrum
 from denoisers.noise.measurement import MeasuredNoise
 
 _MOST_ITERATIONS = 50

@@ -40,9 +40,15 @@ def radius(shape: tuple[int, ...]) -> Array:
 
 
 @cache
+def fineness(shape: tuple[int, ...]) -> Array:
+    """The sum of each coefficient's frequencies, from 0 for the mean to 1 for the finest."""
+    return frequencies(shape).sum(0) / max(sum(shape) - len(shape), 1)
+
+
+@cache
 def _bands(shape: tuple[int, ...]) -> Array:
     """Columns that pick the coarser half but for the mean, its upper part, and the finer half."""
-    fine = 2 * frequencies(shape).sum(0) > sum(shape) - len(shape)
+    fine = fineness(shape) > 0.5
     return 1.0 * np.stack([~fine & (radius(shape) > 0), ~fine & (radius(shape) > COARSE), fine], 1)
 
 
@@ -51,20 +57,27 @@ def _transform(shape: tuple[int, ...]) -> Array:
     return reduce(np.kron, map(cosines, shape)).T.copy()
 
 
+@cache
+def _fine_weights(shape: tuple[int, ...]) -> Array:
+    """How much each place's noise counts in the finer half of the coefficients: little at edges."""
+    weights = _transform(shape) ** 2 @ _bands(shape)[:, 2]
+    return weights / max(weights.sum(), 1)
+
+
 def block_shape(space: tuple[int, ...]) -> tuple[int, ...]:
     """The usual block, as far as data of this size allows."""
     return tuple(min(_SIDES[len(space)], side) for side in space)
 
 
-def flat(activity: Array) -> Array:
+def flat(activity: Array, margin: float = _FLAT) -> Array:
     """Which blocks are flat, by an `activity` that is independent of what they will be asked."""
     rank = max(min(len(activity) // 10, _ENOUGH_FLAT), min(3, len(activity) - 1))
-    return activity <= _FLAT * np.partition(activity, rank)[rank]
+    return activity <= margin * np.partition(activity, rank)[rank]
 
 
 @dataclass(frozen=True)
 class Blocks:
-    """Each block's squared cosine coefficients, its mean, and the share of it that is clipped."""
+    """Each block's squared cosine coefficients, brightness, and share of clipped values."""
 
     shape: tuple[int, ...]
     power: Array
@@ -92,7 +105,7 @@ class Blocks:
         coefficients, clipped = rows @ _transform(shape), np.zeros(len(rows))
         if np.isfinite(limits).any():
             clipped = ((rows <= limits[0]) | (rows >= limits[1])).mean(1)
-        return cls(shape, coefficients**2, coefficients[:, 0] / prod(shape) ** 0.5, clipped)
+        return cls(shape, coefficients**2, rows @ _fine_weights(shape), clipped)
 
     @classmethod
     def join(cls, parts: list["Blocks"]) -> Self:

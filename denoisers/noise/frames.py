@@ -11,6 +11,7 @@ from denoisers.noise.measurement import MeasuredNoise, measure
 
 _LEAST_VALUES = 2**14  # smaller frames are measured together with their neighbours
 _POOLED_BLOCKS, _FIRST_PARTS = 2**17, 12
+_CLOSE = 0.25  # of the data's deviation
 _SHARED_BY_CHANNELS = 0.2  # the least correlation that counts
 
 
@@ -79,6 +80,8 @@ def limits_of(planes: Array) -> tuple[float, float]:
             continue
         others = sample[~at]
         beside = others.max() if side else others.min()
-        if count > 2 * np.count_nonzero(others == beside):
+        # Where photons are few, zeros pile up too, but a whole photon from the next value.
+        is_close = abs(beside - extreme) < _CLOSE * sample.std()
+        if is_close and count > 2 * np.count_nonzero(others == beside):
             limits[side] = float(extreme)
     return limits[0], limits[1]

@@ -1,9 +1,11 @@
 """The noise of some data: its variance at each brightness, and its correlation."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import partial
 from itertools import compress
+from math import hypot
+from statistics import NormalDist
 from typing import Any
 
 import numpy as np
@@ -13,20 +15,18 @@ from denoisers.noise.correlation import (
     WHITE,
     Taps,
     autocorrelation,
-    coloured_variance,
+    coloured_readings,
     excess,
     fit_correlation,
-    grain,
 )
+from denoisers.noise.texture import Reading, white_level, white_readings
 
 _MOST_BINS, _BLOCKS_IN_BIN = 24, 48
 _CLIPPED_BIN = 0.02  # this share of clipped values lowers a variance by 4%
-_MILDLY_CLIPPED = 0.2
-CLIPPING_POWER = (
-    1.6  # a normal value keeps the unclipped share of its variance, to about this power
-)
+_MOST_CLIPPED = 0.6
 _MODEL_ERROR = 0.04
-_SMOOTH = 1.1  # bins of pure noise differ this much in their coarseness
+_LEAST_ERROR = 0.004  # a scene's own white grain cannot be told from noise
+_COLOURED_ERROR = 0.03  # texture and correlated noise have much the same spectrum
 _LEAST_RISE = 1.3  # of the variance from dark to bright; texture alone can give less
 # A clean picture's flattest parts have a grain too, but it is faint and explains little of the
 # rest. These bounds were chosen on 60 photographs, with and without noise.
@@ -48,6 +48,7 @@ class MeasuredNoise:
         taps: For each axis, the filter that gives white noise this noise's correlation.
         is_clean: Whether what was measured is no more than a clean picture's own grain.
         curve: The brightnesses and the variances to which the line was fitted.
+        error: The relative standard error of the variance.
 
     Example:
         >>> MeasuredNoise(0.1, gain=0.01, offset=0.005, taps=(WHITE, WHITE)).variance(0.5)
@@ -60,6 +61,7 @@ class MeasuredNoise:
     taps: Taps
     is_clean: bool = False
     curve: tuple[tuple[float, ...], tuple[float, ...]] = field(default=((), ()), repr=False)
+    error: float = field(default=0.0, repr=False)
 
     @property
     def correlations(self) -> list[float]:
@@ -138,28 +140,28 @@ def measure(blocks: Blocks, may_correlate: bool = True) -> MeasuredNoise:
     def expected(at: Array) -> Array:
         return (gain * at + offset).clip(variances.min() / 2)
 
-    def refit(variance_of: Callable[[Blocks], tuple[float, float]]) -> Blocks:
+    def refit(read: Callable[[list[Blocks]], list[Reading]]) -> Blocks:
         """Blocks are compared in units of the line so far, or the darker would seem the flatter."""
-        nonlocal gain, offset, variances
+        nonlocal gain, offset, variances, brightness
         even = [each.divided_by(expected(each.brightness)) for each in bins] if gain else bins
-        ratios, errors = np.array(list(map(variance_of, even))).clip(1e-30).T
-        texture = _texture(even) if variance_of is Blocks.white_variance else np.ones(len(bins))
-        variances = ratios * (expected(brightness) if gain else 1) / texture
-        gain, offset = _line(brightness, variances, errors + _MODEL_ERROR + np.log(texture) / 2)
-        return usable.divided_by(expected(usable.brightness))
+        ratios, errors, brightness = np.array(read(even)).T
+        variances = ratios.clip(1e-30) * (expected(brightness) if gain else 1)
+        gain, offset = _line(brightness, variances, errors + _MODEL_ERROR)
+        # The bins that are not clipped may hold only texture.
+        others = [] if gain else _unclipped(compress(every_bin, shares > allowed), offset)
+        return Blocks.join([usable.divided_by(expected(usable.brightness)), *others])
 
-    levelled = refit(Blocks.white_variance)
-    levelled = refit(Blocks.white_variance) if gain else levelled
+    levelled = refit(white_readings)
+    levelled = refit(white_readings) if gain else levelled
     coloured = fit_correlation(levelled) if may_correlate else None
     if coloured:  # such noise is weak at the finest frequencies
-        levelled = refit(partial(coloured_variance, taps=coloured[1]))
-        coloured = fit_correlation(levelled) or (1.0, coloured[1])
-    if not gain and len(bins) < len(every_bin):  # the unclipped bins may hold only texture
-        levelled = Blocks.join([levelled, *_unclipped(every_bin, shares > allowed, offset)])
-    if gain and not coloured:
+        levelled = refit(partial(coloured_readings, taps=coloured[1]))
+        (level, taps), error = fit_correlation(levelled) or (1.0, coloured[1]), _COLOURED_ERROR
+    else:
         # Bright parts hold most of the noise, and where photons are few, flat blocks are no sample.
         levelled = levelled[expected(levelled.brightness) >= expected(brightness).mean() / 2]
-    level, taps = coloured or (levelled.white_variance()[0] * (1 - grain(levelled)), white)
+        photons = expected(brightness).mean() / gain**2 if gain else np.inf
+        (level, error), taps = white_level(levelled, photons), white
     gain, offset = gain * level, offset * level
     sigma = float(np.mean((gain * blocks.brightness + offset).clip(0))) ** 0.5
     curve = tuple(brightness.tolist()), tuple((variances * level).tolist())
@@ -167,23 +169,18 @@ def measure(blocks: Blocks, may_correlate: bool = True) -> MeasuredNoise:
     allowed = _MOST_EXCESS_IF_CORRELATED if coloured else np.inf
     allowed = _MOST_EXCESS_IF_FAINT if sigma < _FAINT * span else allowed
     is_clean = bool(excess(levelled, taps) > allowed * level)
-    return MeasuredNoise(sigma, gain, offset, taps, is_clean, curve)
+    return MeasuredNoise(sigma, gain, offset, taps, is_clean, curve, hypot(error, _LEAST_ERROR))
 
 
-def _texture(bins: list[Blocks]) -> Array:
-    """About how many times texture raises each bin's variance, beyond the smoothest bins'.
-
-    Without this, a picture whose bright parts are rough would seem to have Poisson noise.
-    """
-    coarseness = np.array([each.coarseness() for each in bins])
-    return (coarseness / (_SMOOTH * np.sort(coarseness)[len(bins) // 8])).clip(1)
-
-
-def _unclipped(bins: list[Blocks], which: Array, variance: float) -> Iterator[Blocks]:
-    """Those of `which` bins that are mildly clipped, in units of the `variance` that is left."""
-    for each in compress(bins, which):
-        if (share := np.median(each.clipped)) < _MILDLY_CLIPPED:
-            yield each.divided_by(np.full(len(each), variance * (1 - share) ** CLIPPING_POWER))
+def _unclipped(bins: Iterable[Blocks], variance: float) -> Iterator[Blocks]:
+    """Those that are not clipped too much, in units of what is left of the noise's `variance`."""
+    for each in bins:
+        if (share := each.clipped.mean()) < _MOST_CLIPPED:
+            # The first two moments of max(t + n, 0), where n is normal.
+            t = NormalDist().inv_cdf(1 - share)
+            mean = t * (1 - share) + NormalDist().pdf(t)
+            left = t * mean + 1 - share - mean**2
+            yield each.divided_by(np.full(len(each), variance * left))
 
 
 def _by_brightness(brightness: Array, count: int) -> list[Array]:

@@ -18,6 +18,10 @@ def is_worse_than_input(result: dict[str, Any]) -> bool:
     return (after or math.inf) < (before or -math.inf)
 
 
+def likely_range(result: dict[str, Any]) -> str:
+    return "likely {:.1f} to {:.1f}".format(*result["estimated_psnr_range"])
+
+
 def summary(result: dict[str, Any], folder: Path | None = None) -> str:
     if "points" in result:
         return f"{len(result['points'])} points of a learning curve are in {folder}"
@@ -37,7 +41,11 @@ def _estimated_rows(result: dict[str, Any]) -> list[tuple[str, str, str]]:
             f"{result['estimated_input_psnr']:.2f} dB",
             f"estimated, peak {result['peak']:g}",
         ),
-        ("PSNR after", f"{result['estimated_psnr']:.2f} dB", f"estimated{verdict}"),
+        (
+            "PSNR after",
+            f"{result['estimated_psnr']:.2f} dB",
+            f"estimated, {likely_range(result)}{verdict}",
+        ),
     ]
 
 

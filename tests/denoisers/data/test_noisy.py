@@ -1,5 +1,7 @@
 """Learning from noisy data alone, scored against the clean data that it never saw."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import skimage.data
@@ -8,8 +10,10 @@ from scipy import ndimage
 
 import denoisers
 from denoisers.data.noisy import NoisyFiles
+from denoisers.data.survey import Survey
 from denoisers.layers.restorer import Layout, Restorer
 from denoisers.models.losses import BlindSpot, Sure
+from denoisers.restoring.levelling import Levelled, local_mean
 
 CAMERA = skimage.data.camera() / 255
 SMALL = {"width": 16, "depth": 1, "batch_size": 8, "steps": 200}
@@ -33,6 +37,7 @@ NOISY = {
     "white": lambda: CAMERA + 0.1 * white(),
     "poisson": lambda: np.random.default_rng(0).poisson(60 * CAMERA) / 60,
     "correlated": correlated,
+    "few photons": lambda: (np.random.default_rng(0).poisson(3 * CAMERA) + white(seed=1) / 2) / 3,
 }
 
 
@@ -45,9 +50,43 @@ def test_it_beats_a_blur_and_knows_its_error(kind, tolerance):
     assert psnr(model.result["estimated_mse"] ** 0.5, 0) == pytest.approx(
         psnr(restored), abs=tolerance
     )
+    low, high = np.array(model.result["estimated_psnr_range"]) - 20 * np.log10(model.result["peak"])
+    assert low < psnr(restored) < high < low + 4 * max(tolerance, 0.5)
     model.save("model.ckpt")
     assert np.array_equal(denoisers.load("model.ckpt")(noisy), restored)
     assert np.array_equal(model(CAMERA), CAMERA)
+
+
+@pytest.mark.parametrize("kind", ["few photons", "correlated"])
+def test_the_estimate_of_a_known_filter_is_right_if_the_noise_is_known(kind):
+    survey = Survey.of(noisy := NOISY[kind]().astype("f4"))
+    blur = np.exp(-(np.arange(-2, 3) ** 2) / (2 * 0.7**2))
+    known = {"gain": 1 / 3, "offset": 1 / 36}
+    if kind == "correlated":
+        known = {"sigma": 0.1, "offset": 0.01, "taps": (tuple(blur / np.linalg.norm(blur)),) * 2}
+    noise = replace(survey.usual, **known)
+    survey = replace(survey, usual=noise, runs=[replace(survey.runs[0], noises=[noise])])
+
+    class Bent(torch.nn.Module):
+        def forward(self, y):  # a slope at whole counts says little about a step between them
+            smooth = local_mean(y, 2, 2)
+            return smooth + 0.2 * noise.sigma * ((y - smooth) / noise.sigma).tanh()
+
+    bent = Restorer(Bent(), Layout((1, 32, 32), cut=True, reach=2))
+    levelled = Levelled.of(y := torch.tensor(noisy)[None, None], [noise], noise.sigma, True)
+    restored = y + levelled.scale * (
+        bent(levelled.values) - levelled.values - levelled.finest_noise
+    )
+    estimate = NoisyFiles(survey, 0, CPU, usual_patch=32).estimates(bent)["estimated_mse"]
+    assert psnr(estimate**0.5, 0) == pytest.approx(psnr(restored.numpy().squeeze()), abs=0.2)
+
+
+def test_few_photons_are_restored_better_than_by_any_blur():
+    noisy = np.random.default_rng(0).poisson(2 * CAMERA) / 2
+    restored = (model := denoisers.fit(noisy=noisy, **SMALL))(noisy)
+    assert psnr(restored) > max(psnr(ndimage.uniform_filter(noisy, side)) for side in (5, 7, 9, 11))
+    low, high = np.array(model.result["estimated_psnr_range"]) - 20 * np.log10(model.result["peak"])
+    assert low < psnr(restored) < high < low + 5
 
 
 @pytest.mark.parametrize("name", ["linear", "shrinkage"])

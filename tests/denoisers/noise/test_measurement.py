@@ -55,6 +55,43 @@ def test_clipping_is_allowed_for():
     assert (noisy - CAMERA).std() < 0.93 * 0.15
 
 
+def filaments():
+    """Thin bright lines on a dark ground, through a lens. No bright block is flat."""
+    field = ndimage.gaussian_filter(np.random.default_rng(2).standard_normal(CAMERA.shape), 5)
+    return 0.02 + ndimage.gaussian_filter(1.0 * (np.abs(field) < 0.004), 1)
+
+
+@pytest.mark.parametrize(("photons", "read"), [(10, 0), (40, 1), (200, 0)])
+def test_poisson_noise_on_filaments_is_not_taken_for_the_backgrounds(photons, read):
+    clean = filaments()
+    noisy = (np.random.default_rng(1).poisson(clean * photons) + read * white()) / photons
+    noise = denoisers.estimate_noise(noisy)
+    assert noise.gain == pytest.approx(1 / photons, rel=0.1)
+    assert noise.sigma == pytest.approx((noisy - clean).std(), rel=0.05)
+
+
+def test_correlated_noise_on_filaments_is_not_taken_for_poisson():
+    field = ndimage.gaussian_filter(white(), 0.7)
+    noise = denoisers.estimate_noise(filaments() + 0.1 * field / field.std())
+    assert (noise.sigma, noise.gain) == (pytest.approx(0.1, rel=0.05), 0)
+
+
+def test_a_background_that_is_half_clipped_still_shows_the_noise():
+    noise = denoisers.estimate_noise((filaments() + 0.1 * white()).clip(0, 1))
+    assert (noise.sigma, noise.correlation) == (pytest.approx(0.1, rel=0.03), 0)
+
+
+def test_a_smooth_random_scene_is_no_correlated_noise():
+    scene = ndimage.gaussian_filter(np.random.default_rng(1).standard_normal(CAMERA.shape), 1.5)
+    noise = denoisers.estimate_noise(scene + 0.02 * white())
+    assert (noise.sigma, noise.correlation) == (pytest.approx(0.02, rel=0.03), 0)
+
+
+def test_counts_of_zero_are_no_clipping():
+    noise = denoisers.estimate_noise(np.random.default_rng(1).poisson(CAMERA / 2) * 2.0)
+    assert noise.gain == pytest.approx(2, rel=0.03)
+
+
 def test_hot_pixels_are_passed_over():
     noisy = CAMERA + 0.05 * white() + (np.random.default_rng(1).random(CAMERA.shape) < 0.005)
     assert denoisers.estimate_noise(noisy).sigma == pytest.approx(0.05, rel=0.03)
