@@ -6,11 +6,14 @@ import sys
 
 import numpy as np
 import pytest
+import skimage.data
 import torch
+from scipy import ndimage
 
 import denoisers
 from denoisers.callbacks.prediction import RiskHistory
 from denoisers.data.stream import Stream
+from denoisers.models import soap
 
 NET = "model.steps=20 model.epoch_steps=5"
 MODELS = [
@@ -34,6 +37,7 @@ MODELS = [
         for s in ("gd", "exact", "amp")
     ),
     "model=deconv data=files data.path=PHOTOS data.kernel=psf.npy",
+    "model=deconv data.ny=24 data.length=32 data.density=0.1 data.sigma=0.1 model.solver=vamp",
 ]
 
 
@@ -75,6 +79,15 @@ def test_no_step_waits_for_the_host(train, setting, monkeypatch):
             "error" if trainer.current_epoch < trainer.max_epochs - 1 else 0
         )
 
+    def may_wait(covariances, decompose=soap._eigenvectors):
+        """SOAP's eigendecomposition is the one exception."""
+        mode = torch.cuda.get_sync_debug_mode()
+        torch.cuda.set_sync_debug_mode(0)
+        bases = decompose(covariances)
+        torch.cuda.set_sync_debug_mode(mode)
+        return bases
+
+    monkeypatch.setattr(soap, "_eigenvectors", may_wait)
     monkeypatch.setattr("denoisers.callbacks.prediction._SECONDS_BETWEEN_READS", 1e9)
     monkeypatch.setattr(RiskHistory, "on_train_epoch_end", watch_the_middle_epochs)
     try:
@@ -144,3 +157,54 @@ def test_learning_curve_and_forecast_match_the_cpu(command, photos, monkeypatch)
     assert (
         len({command(f"forecast {photos} --sigma 0.1 --device {d}") for d in ("cpu", "cuda")}) == 1
     )
+
+
+def noisy_case(name):
+    """Clean data, a noisy copy, and `fit`'s settings."""
+    rng, clean = np.random.default_rng(0), skimage.data.camera()[64:320, 128:384] / 255
+    if name == "volume":
+        clean = ndimage.gaussian_filter(rng.standard_normal((32, 64, 64)), 2) * 4
+    if name in ("signals", "repeats"):
+        clean = ndimage.gaussian_filter1d(clean, 2) if name == "signals" else np.stack([clean] * 3)
+    noise = 0.1 * rng.standard_normal(clean.shape)
+    if name == "correlated":
+        noise = 2.4 * ndimage.gaussian_filter(noise, 0.7)
+    noisy = rng.poisson(8 * clean) / 8 if name == "photons" else clean + noise
+    axes = {"volume": "ZHW", "signals": "NT", "repeats": "NHW"}.get(name)
+    return clean, noisy, {"axes": axes, "repeats": name == "repeats"}
+
+
+@pytest.mark.cuda
+@pytest.mark.parametrize("name", ["white", "photons", "correlated", "repeats", "volume", "signals"])
+def test_noisy_data_alone_restores_as_on_the_cpu(name, monkeypatch):
+    monkeypatch.setattr(Stream, "_drawn_on", lambda _: torch.device("cpu"))
+    clean, noisy, settings = noisy_case(name)
+    settings |= {"width": 16, "depth": 1, "steps": 60, "batch_size": 4}
+    cpu, gpu = (denoisers.fit(noisy=noisy, device=d, **settings) for d in ("cpu", "cuda"))
+    errors = [np.mean((model(noisy) - clean) ** 2) for model in (cpu, gpu)]
+    assert errors[1] == pytest.approx(errors[0], rel=0.1)
+    assert errors[1] < 0.8 * np.mean((noisy - clean) ** 2)
+    assert gpu.result["estimated_mse"] == pytest.approx(cpu.result["estimated_mse"], rel=0.1)
+
+
+@pytest.mark.cuda
+def test_deblurring_matches_the_cpu(command):
+    clean, noisy, _ = noisy_case("white")
+    psf = np.outer([1, 4, 6, 4, 1], [1, 4, 6, 4, 1]) / 256
+    np.save("psf.npy", psf)
+    np.save("in.npy", blurred := ndimage.convolve(clean, psf) + (noisy - clean) / 10)
+    denoisers.fit(clean, sigma=[0.01, 0.2], width=16, steps=100, device="cuda").save("prior.ckpt")
+    for device in ("cpu", "cuda"):
+        command(f"apply prior.ckpt in.npy {device}.npy --psf psf.npy --axes HW --device {device}")
+    command("restore in.npy alone.npy --psf psf.npy --axes HW --device cuda")
+    assert np.load("cuda.npy") == pytest.approx(np.load("cpu.npy"), abs=5e-3)
+    for name in ("cuda.npy", "alone.npy"):
+        assert np.mean((np.load(name) - clean) ** 2) < 0.8 * np.mean((blurred - clean) ** 2)
+
+
+@pytest.mark.cuda
+def test_a_networks_forecast_matches_the_cpu(photos, monkeypatch):
+    monkeypatch.setattr(Stream, "_drawn_on", lambda _: torch.device("cpu"))
+    settings = {"model": "unet", "width": 8, "depth": 1, "steps": 60, "batch_size": 4}
+    cpu, gpu = (denoisers.forecast(photos, 0.1, device=d, **settings) for d in ("cpu", "cuda"))
+    assert gpu.now["psnr"] == pytest.approx(cpu.now["psnr"], abs=0.1)
