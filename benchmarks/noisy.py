@@ -152,7 +152,7 @@ def bm3d(options):
 def set12(options):
     """From noisy training pictures alone, with the noise measured."""
     noisy = [x + SIGMA * RNG.standard_normal(x.shape, np.float32) for x in pictures(options.train)]
-    run = once(lambda: fit(noisy=noisy, **budget(options, 120)))
+    run = once(lambda: fit(noisy=noisy, **budget(options, None)))
     header("loss", "time", "PSNR")
     row("sure", run, f"{score(run.result, pictures(options.test), SIGMA):.2f}")
 

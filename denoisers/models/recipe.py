@@ -91,4 +91,5 @@ def work_in(seconds: float, device: torch.device) -> float:
     """About how much of it the device does in that time."""
     if device.type == "cuda":  # a larger network is no gain unless it gets enough steps
         return min(_GPU_CORES * seconds, (_GPU_STEPS_A_SECOND * seconds / 300) ** 2)
-    return seconds * torch.get_num_threads() ** 0.6 * (1 if has_bfloat16(device) else 0.6)
+    in_float32 = 0.6 if torch.backends.cpu.get_cpu_capability() == "AVX512" else 0.3
+    return seconds * torch.get_num_threads() ** 0.6 * (1 if has_bfloat16(device) else in_float32)
