@@ -33,6 +33,7 @@ _LEAST_RISE = 1.3  # of the variance from dark to bright; texture alone can give
 _FAINT = 0.018  # of the span
 _MOST_EXCESS_IF_FAINT, _MOST_EXCESS_IF_CORRELATED = 1.25, 2.3
 _AGREEMENT, _CORRELATION_AGREEMENT = (0.9, 1.25), 0.15  # texture can only raise a variance
+_CLOSE = 1.1  # all that is allowed where there is little texture
 
 
 @dataclass(frozen=True)
@@ -86,12 +87,18 @@ class MeasuredNoise:
         """Whether `other`, measured on part of the data, may be this same noise."""
         if self.is_clean or not other.sigma or len(self.taps) != len(other.taps):
             return False
-        brightness, variances = np.array(other.curve)
-        ratios = variances / self.variance(brightness).clip(self.least_variance)
-        halves = np.array_split(ratios, 2 if len(ratios) >= 8 else 1)
+        brightness, readings = np.array(other.curve)
+        ours, line = self.variance(brightness).clip(self.least_variance), other.variance(brightness)
+
+        def agrees(theirs: Array) -> bool:
+            halves = np.array_split(theirs / ours, 2 if len(ours) >= 8 else 1)
+            return all(_AGREEMENT[0] < np.median(half) < _AGREEMENT[1] for half in halves)
+
         gaps = np.abs(np.subtract(self.correlations, other.correlations))
-        return bool(gaps.max() < _CORRELATION_AGREEMENT) and all(
-            _AGREEMENT[0] < np.median(half) < _AGREEMENT[1] for half in halves
+        return bool(
+            gaps.max() < _CORRELATION_AGREEMENT
+            and (agrees(line) or agrees(readings))
+            and line.sum() < ours.sum() * (_CLOSE + 4 * other.error)
         )
 
     def plainly_is_in(self, blocks: Blocks) -> bool:
@@ -101,8 +108,7 @@ class MeasuredNoise:
         even = blocks.divided_by(self.variance(blocks.brightness).clip(self.least_variance))
         is_dark = blocks.brightness.argsort().argsort() < len(blocks) // 2
         return even.coarseness() < _LEAST_RISE and all(
-            _AGREEMENT[0] < even[half].white_variance()[0] < _AGREEMENT[1]
-            for half in (is_dark, ~is_dark)
+            _AGREEMENT[0] < even[half].white_variance()[0] < _CLOSE for half in (is_dark, ~is_dark)
         )
 
     def figures(self) -> dict[str, float]:

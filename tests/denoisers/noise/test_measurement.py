@@ -10,6 +10,7 @@ import skimage.data
 from scipy import ndimage
 
 import denoisers
+from denoisers.data.survey import Survey
 
 CAMERA = skimage.data.camera() / 255
 
@@ -113,6 +114,14 @@ def test_a_clean_picture_has_no_noise(name):
 def test_too_little_data_is_refused():
     with pytest.raises(ValueError, match="too little data"):
         denoisers.estimate_noise(white((3, 3)))
+
+
+def test_a_file_with_a_little_more_noise_is_an_exception():
+    gains = [0.02, 0.02, 0.02, 0.02, 0.024]
+    rng = np.random.default_rng(0)
+    survey = Survey.of([rng.poisson(CAMERA / gain) * gain for gain in gains])
+    assert [run.noises[0].gain for run in survey.runs] == pytest.approx(gains, rel=0.05)
+    assert len(survey.exceptions()) == 1
 
 
 def test_the_command_names_the_files_that_differ(command):
