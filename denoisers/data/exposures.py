@@ -16,7 +16,7 @@ from denoisers.restoring.finest_detail import finest_share, may_be_interpolated,
 from denoisers.restoring.levelling import Levelled, local_mean
 
 _CLIPPING_POWER = 1.6  # of the unclipped share: what a normal value keeps of its variance
-_NEGLIGIBLE = 0.02
+_NEGLIGIBLE = 0.02  # of the usual variance
 _BY_PLACE = ("values", "scale", "deviation", "variance", "repeat")
 
 

@@ -5,9 +5,8 @@ from typing import Any
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from denoisers.forecasting.answer import Point
 from denoisers.report import style
-
-Point = dict[str, Any]
 
 
 def forecast_figure(now: Point, curve: list[Point], limit: Point | None, kind: str) -> Figure:

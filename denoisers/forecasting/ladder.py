@@ -89,7 +89,7 @@ class Ladder:
         if isinstance(model := make_model(source=source.only(self._parts)), Network):
             model.prepare(loop_of(options))
             self.steps, self.width = max(model.equivalent_steps, _LEAST_STEPS), model.width
-            self.fresh_noise = bool(model.crops and model.crops.needs_noise)
+            self.fresh_noise = model.redraws_noise
             self._options = replace(self._options, max_epochs="auto", max_steps=-1, max_time=None)
 
     @property

@@ -115,7 +115,11 @@ class Network(GradientDenoiser):
             return self.restore_rows(y)
         return self.restorer.on_rows(y, self.crop)
 
+    @property
+    def redraws_noise(self) -> bool:
+        """Whether every step sees new noise."""
+        return self.source.redraw_noise or (self.crops is not None and self.crops.needs_noise)
+
     def outcome(self) -> tuple[Measurement, dict[str, Any]]:
         measured, facts = super().outcome()
-        redrawn = self.source.redraw_noise or (self.crops is not None and self.crops.needs_noise)
-        return measured, facts | {"redraw_noise": redrawn}
+        return measured, facts | {"redraw_noise": self.redraws_noise}

@@ -1,7 +1,7 @@
 """Small blocks of the data in the cosine basis, where the flat ones show the noise alone."""
 
 from dataclasses import dataclass
-from functools import cache, cached_property, reduce
+from functools import cache, reduce
 from math import prod
 from typing import Any, Self
 
@@ -12,11 +12,12 @@ from numpy.typing import NDArray
 Array = NDArray[Any]
 MOST_BLOCKS, LEAST_BLOCKS = 2**14, 16
 COARSE = 0.25  # up to this share of the highest frequency, even flat blocks hold some signal
+FINE = 0.5  # above this `fineness`, they hold little
 _SIDES = {1: 32, 2: 8, 3: 4}  # by the number of spatial axes
 _LEAST_VALUES = 16
 # A block is flat if its activity is within this factor of the quietest tenth's. Half of all blocks
 # of pure noise pass.
-_FLAT = 1.4
+FLAT = 1.4
 _ENOUGH_FLAT = 500  # with plenty of blocks, the quietest so many stand in for that tenth
 
 
@@ -46,13 +47,6 @@ def fineness(shape: tuple[int, ...]) -> Array:
 
 
 @cache
-def _bands(shape: tuple[int, ...]) -> Array:
-    """Columns that pick the coarser half but for the mean, its upper part, and the finer half."""
-    fine = fineness(shape) > 0.5
-    return 1.0 * np.stack([~fine & (radius(shape) > 0), ~fine & (radius(shape) > COARSE), fine], 1)
-
-
-@cache
 def _transform(shape: tuple[int, ...]) -> Array:
     return reduce(np.kron, map(cosines, shape)).T.copy()
 
@@ -60,7 +54,7 @@ def _transform(shape: tuple[int, ...]) -> Array:
 @cache
 def _fine_weights(shape: tuple[int, ...]) -> Array:
     """How much each place's noise counts in the finer half of the coefficients: little at edges."""
-    weights = _transform(shape) ** 2 @ _bands(shape)[:, 2]
+    weights = _transform(shape) ** 2 @ (fineness(shape) > FINE)
     return weights / max(weights.sum(), 1)
 
 
@@ -69,7 +63,7 @@ def block_shape(space: tuple[int, ...]) -> tuple[int, ...]:
     return tuple(min(_SIDES[len(space)], side) for side in space)
 
 
-def flat(activity: Array, margin: float = _FLAT) -> Array:
+def flat(activity: Array, margin: float = FLAT) -> Array:
     """Which blocks are flat, by an `activity` that is independent of what they will be asked."""
     rank = max(min(len(activity) // 10, _ENOUGH_FLAT), min(3, len(activity) - 1))
     return activity <= margin * np.partition(activity, rank)[rank]
@@ -131,28 +125,4 @@ class Blocks:
     @property
     def fine(self) -> Array:
         """Which coefficients are the finer half, where a signal is weakest."""
-        return _bands(self.shape)[:, 2] > 0
-
-    @cached_property
-    def _flat_power(self) -> tuple[Array, int]:
-        """The mean power of flat blocks in each of the `_bands`, and how many values are fine."""
-        bands = _bands(self.shape)
-        power = self.power @ bands
-        chosen = power[flat(power[:, 0])]
-        sizes = bands.sum(0) * len(chosen)
-        return chosen.sum(0) / sizes.clip(1), int(sizes[2])
-
-    def white_variance(self) -> tuple[float, float]:
-        """The variance of white noise, and the relative standard error of that.
-
-        Blocks are chosen by their coarse coefficients and measured by their fine ones, which white
-        noise makes independent (after Ponomarenko et al., 2007). A hot pixel raises both, so its
-        block is passed over.
-        """
-        power, values = self._flat_power
-        return float(power[2]), (2 / values) ** 0.5
-
-    def coarseness(self) -> float:
-        """Middle over fine frequencies in flat blocks: about 1 in white noise, more in texture."""
-        _, middle, fine = self._flat_power[0]
-        return max(float(middle / max(fine, 1e-300)), 1.0)
+        return fineness(self.shape) > FINE

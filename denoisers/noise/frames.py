@@ -8,6 +8,7 @@ import numpy as np
 
 from denoisers.noise.blocks import Array, Blocks, block_shape
 from denoisers.noise.measurement import MeasuredNoise, measure
+from denoisers.noise.texture import fine_variance
 
 _LEAST_VALUES = 2**14  # smaller frames are measured together with their neighbours
 _POOLED_BLOCKS, _FIRST_PARTS = 2**17, 12
@@ -65,8 +66,8 @@ def is_shared_by_channels(frames: Array) -> bool:
     for first, second in pairwise(frames.swapaxes(0, 1)):
         a, b, apart = (Blocks.of(each, most=2048) for each in (first, second, first - second))
         if a.are_enough and b.are_enough:
-            ours, theirs = a.white_variance()[0], b.white_variance()[0]
-            covariance = (ours + theirs - (apart.white_variance()[0] if len(apart) else 0)) / 2
+            ours, theirs = fine_variance(a), fine_variance(b)
+            covariance = (ours + theirs - (fine_variance(apart) if len(apart) else 0)) / 2
             if covariance > _SHARED_BY_CHANNELS * (ours * theirs) ** 0.5:
                 return True
     return False

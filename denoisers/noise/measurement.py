@@ -19,7 +19,7 @@ from denoisers.noise.correlation import (
     excess,
     fit_correlation,
 )
-from denoisers.noise.texture import Reading, white_level, white_readings
+from denoisers.noise.texture import Reading, coarseness, fine_variance, white_level, white_readings
 
 _MOST_BINS, _BLOCKS_IN_BIN = 24, 48
 _CLIPPED_BIN = 0.02  # this share of clipped values lowers a variance by 4%
@@ -107,8 +107,8 @@ class MeasuredNoise:
             return False
         even = blocks.divided_by(self.variance(blocks.brightness).clip(self.least_variance))
         is_dark = blocks.brightness.argsort().argsort() < len(blocks) // 2
-        return even.coarseness() < _LEAST_RISE and all(
-            _AGREEMENT[0] < even[half].white_variance()[0] < _CLOSE for half in (is_dark, ~is_dark)
+        return coarseness(even) < _LEAST_RISE and all(
+            _AGREEMENT[0] < fine_variance(even[half]) < _CLOSE for half in (is_dark, ~is_dark)
         )
 
     def figures(self) -> dict[str, float]:
@@ -138,7 +138,7 @@ def measure(blocks: Blocks, may_correlate: bool = True) -> MeasuredNoise:
     bins = [each for each, share in zip(every_bin, shares, strict=True) if share <= allowed]
     usable, brightness = Blocks.join(bins), np.array([each.brightness.mean() for each in bins])
     # What rounding to single precision leaves is not noise.
-    if usable.white_variance()[0] <= 1e-13 * np.abs(brightness).max() ** 2:
+    if fine_variance(usable) <= 1e-13 * np.abs(brightness).max() ** 2:
         return MeasuredNoise(0.0, 0.0, 0.0, white, is_clean=True)
 
     gain, offset, variances = 0.0, 1.0, np.ones(len(bins))

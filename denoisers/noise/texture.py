@@ -5,16 +5,26 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from denoisers.noise.blocks import COARSE, Array, Blocks, fineness, flat, frequencies, radius
+from denoisers.noise.blocks import (
+    COARSE,
+    FINE,
+    FLAT,
+    Array,
+    Blocks,
+    fineness,
+    flat,
+    frequencies,
+    radius,
+)
 
-_EDGES = (0.5, 0.65, 0.8)  # of the bands, in `fineness`
+_EDGES = (FINE, 0.65, 0.8)  # of the bands, in `fineness`
 _GRAIN = 0.14  # photographs' texture beyond a band, as a share of that in it
 _MOST_GRAIN = 0.5
 _CLEAR = 2.0  # standard errors of a finer band: more grain than this is a reason to use it
 _SMOOTH = 1.1  # bins of pure noise differ this much in their coarseness
 _BLURRED = 0.06  # texture that keeps less than this from band to band has passed through a lens
-# Of `flat`. Where photons are few, the strict one would pass only blocks that lack noise.
-_STRICT, _LENIENT, _MANY_PHOTONS = 1.4, 2.0, 10
+# Where photons are few, the usual margin for a flat block would pass only those that lack noise.
+_LENIENT, _MANY_PHOTONS = 2.0, 10
 _USUAL_FALL = 2.5  # the power of the frequency at which texture falls
 
 
@@ -37,7 +47,7 @@ class FlatSpectrum(NamedTuple):
     texture: Array
 
     @classmethod
-    def of(cls, blocks: Blocks, **margin: float) -> Self:
+    def of(cls, blocks: Blocks, margin: float = FLAT) -> Self:
         """The even coefficients choose the blocks for the odd ones, and the other way round.
 
         Those are uncorrelated, whatever the noise's spectrum.
@@ -47,7 +57,7 @@ class FlatSpectrum(NamedTuple):
         (power, texture), chance = np.zeros((2, len(odd))), 0.0
         for measured in (odd, ~odd):
             activity = blocks.power @ ((~measured & (radii > 0)) / typical)
-            count = (chosen := flat(activity, **margin)).sum()
+            count = (chosen := flat(activity, margin)).sum()
             weights = ~chosen / activity.clip(1e-30)
             weights /= max(weights.sum(), 1e-30)
             quiet, rough = np.stack([chosen / count, weights]) @ blocks.power
@@ -74,17 +84,32 @@ def _by_band(power: Array, shape: tuple[int, ...]) -> tuple[Array, Array]:
     return beyond, before / beyond
 
 
-def _flat_bands(blocks: Blocks, **margin: float) -> tuple[Array, Array, Array, float]:
-    """`_by_band` for the flat blocks; with each relative standard error, and their brightness."""
-    chosen = flat(blocks.power @ (~blocks.fine & (radius(blocks.shape) > 0)), **margin)
+def _flat_bands(blocks: Blocks, margin: float = FLAT) -> tuple[Array, Array, Array, float]:
+    """`_by_band` for the flat blocks; with each relative standard error, and their brightness.
+
+    Blocks are chosen by their coarse coefficients and measured by their fine ones, which white
+    noise makes independent (after Ponomarenko et al., 2007). A hot pixel raises both, so its
+    block is passed over.
+    """
+    chosen = flat(blocks.power @ (~blocks.fine & (radius(blocks.shape) > 0)), margin)
     errors = (2 / chosen.sum() / _bands(blocks.shape)[0].sum(1)) ** 0.5
     power = chosen @ blocks.power / chosen.sum()
     return *_by_band(power, blocks.shape), errors, float(blocks.brightness[chosen].mean())
 
 
-def roughness(coarseness: Array) -> Array:
+def fine_variance(blocks: Blocks) -> float:
+    """That of the flat blocks' finer half: white noise, with a little of the scene's grain."""
+    return float(_flat_bands(blocks)[0][0])
+
+
+def coarseness(blocks: Blocks) -> float:
+    """Middle over fine frequencies in flat blocks: about 1 in white noise, more in texture."""
+    return max(float(_flat_bands(blocks)[1][0]), 1.0)
+
+
+def roughness(ratios: Array) -> Array:
     """How many times as coarse each bin of brightness is as the smoothest ones, beyond chance."""
-    return (coarseness / (_SMOOTH * np.sort(coarseness)[len(coarseness) // 8])).clip(1)
+    return (ratios / (_SMOOTH * np.sort(ratios)[len(ratios) // 8])).clip(1)
 
 
 def white_readings(bins: list[Blocks]) -> list[Reading]:
@@ -109,9 +134,9 @@ def white_level(blocks: Blocks, photons: float) -> tuple[float, float]:
     Finer bands hold less grain, but fewer values. The grain is only a percent or two, but an
     estimate of the error is a small difference of variances.
     """
-    margin = _STRICT if photons > _MANY_PHOTONS else _LENIENT
-    beyond, _, errors, _ = _flat_bands(blocks, margin=margin)
-    steps = _by_band(FlatSpectrum.of(blocks, margin=margin).power, blocks.shape)[1]
+    margin = FLAT if photons > _MANY_PHOTONS else _LENIENT
+    beyond, _, errors, _ = _flat_bands(blocks, margin)
+    steps = _by_band(FlatSpectrum.of(blocks, margin).power, blocks.shape)[1]
     grain = (_GRAIN * (steps - 1)).clip(0)
     best = 0
     while best + 1 < len(grain) and grain[best] > _CLEAR * errors[best + 1]:

@@ -13,7 +13,7 @@ from denoisers.noise.measurement import MeasuredNoise
 
 _STRONG_CORRELATION = 0.4
 _HIGHEST = 0.45  # the sum of the last two axes' frequencies; repeats begin at 0.5
-_GRID = 128
+_GRID = 128  # frequencies along each axis, for summing a spectrum
 
 
 def may_be_interpolated(noise: MeasuredNoise) -> bool:

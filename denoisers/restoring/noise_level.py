@@ -10,6 +10,7 @@ from denoisers.noise.blocks import Blocks
 from denoisers.noise.correlation import WHITE
 from denoisers.noise.frames import limits_of
 from denoisers.noise.measurement import MeasuredNoise, measure
+from denoisers.noise.texture import coarseness, fine_variance
 
 _BLOCKS = 2048  # enough for 1%
 _COARSEST_TEXTURE = 4.0  # in one frame, only what is coarser than this must be correlated noise
@@ -23,9 +24,9 @@ def measure_frame(frame: Tensor) -> MeasuredNoise | None:
     blocks = Blocks.of(planes, limits_of(planes), _BLOCKS)
     if not blocks.are_enough:
         return None
-    noise = measure(blocks, may_correlate=blocks.coarseness() > _COARSEST_TEXTURE)
+    noise = measure(blocks, may_correlate=coarseness(blocks) > _COARSEST_TEXTURE)
     if noise.is_clean:  # a picture's own grain says nothing of gain or correlation
-        sigma = blocks.white_variance()[0] ** 0.5
+        sigma = fine_variance(blocks) ** 0.5
         return MeasuredNoise(sigma, 0.0, sigma**2, (WHITE,) * len(noise.taps))
     return noise
 
