@@ -72,7 +72,7 @@ def _probe(each: Exposures, deviation: Tensor, scale: Tensor, stream: Stream) ->
     if not each.photon.all():
         taps = None if each.is_white else each.taps[None].to(deviation)
         return drawn_noise(deviation, taps, each.trimmed.expand(len(deviation), -1), stream)
-    photon = _by_channel(each.photon, scale) / scale
+    photon = each.photon_step.to(scale)
     taken = (_STEP * deviation / photon).square()
     probe = photon * (taken - stream.poisson(taken)) / _STEP
     # So few are taken that their number varies by a few percent, and the estimate would follow.
@@ -119,10 +119,10 @@ def estimated_errors(
         sums[each.name] += torch.stack([*totals, y.new_tensor(y.numel())]).double().cpu()
 
     before, after, unit, passed, counts = torch.stack(list(sums.values())).T
-    after = after + optimism.value() * unit
-    doubt = 1.645 * hypot(noise_error, (2 / counts.sum()) ** 0.5) * before
     # Where little noise is left, a small error in its level could take the estimate below zero.
-    after, worst, best = ((after + side * doubt).maximum(passed) for side in (0, 1, -1))
+    after = (after + optimism.value() * unit).maximum(passed)
+    doubt = 1.645 * hypot(noise_error, (2 / counts.sum()) ** 0.5) * before
+    worst, best = after + doubt, (after - doubt).maximum(passed)
     was, now, low, high = (
         [psnr(mse, peak) for mse in (side / counts).tolist()]
         for side in (before, after, worst, best)

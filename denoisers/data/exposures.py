@@ -6,6 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from denoisers.data.photons import black_variance, has_few_photons, shot_and_read
 from denoisers.data.repeats import find_repeats
 from denoisers.data.stream import Stream
 from denoisers.data.survey import Run, Survey
@@ -17,7 +18,7 @@ from denoisers.restoring.levelling import Levelled, local_mean
 
 _CLIPPING_POWER = 1.6  # of the unclipped share: what a normal value keeps of its variance
 _NEGLIGIBLE = 0.02  # of the usual variance
-_BY_PLACE = ("values", "scale", "deviation", "variance", "repeat")
+_BY_PLACE = ("values", "scale", "deviation", "variance", "count", "repeat")
 
 
 @dataclass(frozen=True)
@@ -29,6 +30,7 @@ class Exposures:
         values, scale: As in `Levelled`.
         deviation: Of the noise in each value. It is 0 where the data is clipped.
         variance: Unbiased for that of each value, so it may be negative where photons are few.
+        count: The photons in each value, where they are few; else 0.
         photon: For each channel, the gain of white Poisson noise; else 0.
         taps: The noise's filter, as (channels, axes, taps).
         trimmed: Which channels have lost their finest detail.
@@ -43,6 +45,7 @@ class Exposures:
     scale: Tensor
     deviation: Tensor
     variance: Tensor
+    count: Tensor
     photon: Tensor
     taps: Tensor
     trimmed: Tensor
@@ -56,6 +59,16 @@ class Exposures:
         sides = {name: getattr(self, name) for name in _BY_PLACE if getattr(self, name) is not None}
         cut = {name: side[frames][..., columns] for name, side in sides.items()}
         return replace(self, **cut, scenes=self.scenes and [self.scenes[at] for at in frames])
+
+    @property
+    def photon_step(self) -> Tensor:
+        """What one photon adds to each of the `values`."""
+        return self.photon.view(-1, *[1] * (self.values.ndim - 2)) / self.scale
+
+    @property
+    def uncounted_deviation(self) -> Tensor:
+        """Of the noise beyond that of the photons in `count`."""
+        return (self.deviation.square() - self.count * self.photon_step.square()).relu().sqrt()
 
     @property
     def is_white(self) -> bool:
@@ -100,11 +113,11 @@ def exposures_of(survey: Survey, repeats: bool) -> list[Exposures]:
 def _levelled(run: Run, sigma: float, trims: bool) -> Exposures:
     y, noises = torch.from_numpy(run.frames), run.noises
     levelled, trimmed = Levelled.of(y, noises, sigma, trims), [trims] * len(noises)
-    drawn, held = torch.zeros_like(y), torch.zeros_like(y)
+    drawn, held, count = (torch.zeros_like(y) for _ in range(3))
     for at, noise in enumerate(noises):
         trimmed[at] &= may_be_interpolated(noise)
         if not noise.is_clean:
-            drawn[:, at], held[:, at] = _variances(y[:, at], noise)
+            drawn[:, at], held[:, at], count[:, at] = _variances(y[:, at], noise)
             held[:, at] *= 1 - finest_share(noise) if trimmed[at] else 1
     return Exposures(
         name=run.entry.name,
@@ -112,6 +125,7 @@ def _levelled(run: Run, sigma: float, trims: bool) -> Exposures:
         scale=levelled.scale,
         deviation=drawn.sqrt() / levelled.scale,
         variance=held / levelled.scale**2,
+        count=count if count.any() else y.new_zeros(()).expand_as(y),
         photon=y.new_tensor([0 if noise.correlation else noise.gain for noise in noises]),
         taps=y.new_tensor([noise.taps for noise in noises]),
         trimmed=torch.tensor(trimmed, device="cpu"),
@@ -119,18 +133,19 @@ def _levelled(run: Run, sigma: float, trims: bool) -> Exposures:
     )
 
 
-def _variances(planes: Tensor, noise: MeasuredNoise) -> tuple[Tensor, Tensor]:
-    """Of the noise to draw at each place, and of that which is there."""
+def _variances(planes: Tensor, noise: MeasuredNoise) -> tuple[Tensor, Tensor, Tensor | float]:
+    """Of the noise to draw at each place, and of that which is there; and the count of photons."""
     (low, high), axes = limits_of(planes.numpy()), planes.ndim - 1
     unclipped = ((planes > low) & (planes < high)).float()
     variance = noise.variance(planes) * unclipped
+    if has_few_photons(noise):
+        shot, read = shot_and_read(variance, black_variance(planes))
+        return shot + read, variance, shot / noise.gain**2
     if noise.gain and variance.min() < -_NEGLIGIBLE * noise.sigma**2:
-        # Read noise takes the line below zero at some places, and those nearby make up for it.
-        signed, positive = (local_mean(each, axes, 3) for each in (variance, variance.relu()))
-        return variance.relu() * signed.relu() / positive.clamp(min=1e-30), variance
+        return shot_and_read(variance, 0)[0], variance, 0
     if not noise.gain and np.isfinite([low, high]).any():
-        return variance, variance * local_mean(unclipped, axes, 3) ** (_CLIPPING_POWER - 1)
-    return variance.relu(), variance
+        return variance, variance * local_mean(unclipped, axes, 3) ** (_CLIPPING_POWER - 1), 0
+    return variance.relu(), variance, 0
 
 
 def _with_repeats(runs: list[Run], exposures: list[Exposures]) -> list[Exposures]:

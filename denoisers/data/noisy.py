@@ -17,6 +17,7 @@ from denoisers.data.crops import Crops
 from denoisers.data.error_estimate import Restore, estimated_errors, stein_terms
 from denoisers.data.exposures import Exposures, drawn_noise, exposures_of
 from denoisers.data.patches import choose_patch
+from denoisers.data.photons import split_photons
 from denoisers.data.places import Place, covered, grid, in_parts
 from denoisers.data.source import Source
 from denoisers.data.stream import Stream, host_generator
@@ -182,10 +183,12 @@ class NoisyFiles(Source):
             np.ptp(noise.correlations) > _ALIKE for run in self.survey.runs for noise in run.noises
         ):
             turns = [turn for turn in turns if turn.order == no_turns(len(space))[0].order]
-        sides = [
-            [frame for each in side for frame in each.numpy()] for side in (*self._sides, weights)
-        ]
-        return Crops(sides, turns, self.device)
+        sides = [weights, *self._sides]
+        if self.targets == "noise" and any(each.count.any() for each in self.exposures):
+            counted = [(e.uncounted_deviation, e.count, e.photon_step) for e in self.exposures]
+            sides[2:] = map(list, zip(*counted, strict=True))
+        frames = [[frame for each in side for frame in each.numpy()] for side in sides]
+        return Crops(frames, turns, self.device)
 
     @cached_property
     def _owners(self) -> Any:
@@ -193,11 +196,13 @@ class NoisyFiles(Source):
 
     def fresh_pairs(self, crops: Crops, count: int, shape: Patch, number: int) -> Any:
         frames = crops.choose(count, rng := host_generator(self.seed, "crops", number))
-        y, second, weights = crops.cut(frames, shape, rng)
+        weights, y, second, *photons = crops.cut(frames, shape, rng)
         owners, stream = self._owners[frames].tolist(), self.stream("redraw", number)
-        return WeightedPairs(
-            *self._with_targets(y, second.unflatten(1, shape), owners, stream), weights
-        )
+        y, x = self._with_targets(y, second.unflatten(1, shape), owners, stream)
+        if photons:
+            counts, step = photons
+            x = x + step * split_photons(counts, stream)
+        return WeightedPairs(y, x, weights)
 
     @cached_property
     def units(self) -> Units:  # type: ignore[override]

@@ -46,6 +46,10 @@ class Stream:
     def poisson(self, rate: Tensor) -> Tensor:
         return torch.poisson(rate.to(self._drawn_on()), self._generator).to(self.device)
 
+    def binomial(self, count: Tensor, chance: Tensor) -> Tensor:
+        count, chance = count.to(self._drawn_on()), chance.to(self._drawn_on())
+        return torch.binomial(count, chance, self._generator).to(self.device)
+
     def permutation(self, size: int) -> Tensor:
         return torch.randperm(size, generator=self._generator, device=self._drawn_on()).to(
             self.device
