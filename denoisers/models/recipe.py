@@ -83,7 +83,8 @@ class Recipe:
     def rate(self, steps: float) -> float:
         """Longer runs and wider networks want a lower one."""
         narrowness = min(16 / self.width, 1)
-        haste = min(max(640 / steps, 1), 2) ** narrowness
+        # From a width of 32, a short run's higher rate would sometimes diverge.
+        haste = min(max(640 / steps, 1), 2) ** max(2 * narrowness - 1, 0)
         return 0.0156 * min(1400 / steps, 1) ** 0.5 * narrowness**0.3 * haste
 
 

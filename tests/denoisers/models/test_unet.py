@@ -144,3 +144,9 @@ def test_little_data_gets_a_short_run_on_all_of_it():
     assert model.result["steps"] < 500 and model.result["weights"] == "last epoch"
     y = noisy(COINS, 0.1)
     assert error(model(y), COINS) < best_blur(y, COINS)
+
+
+def test_only_a_narrow_network_gets_a_higher_rate_for_a_short_run():
+    narrow, usual = (Recipe(width, 3, 12, (1, 48, 48)) for width in (16, 32))
+    assert narrow.rate(320) == pytest.approx(2 * narrow.rate(1000))
+    assert usual.rate(320) == usual.rate(1000)
