@@ -107,12 +107,12 @@ def estimated_errors(
         )
         misfit, followed, passed = stein_terms(restore, y, _probe(each, deviation, scale, stream))
         after = misfit + 2 * followed - each.variance.to(y) + _by_channel(each.finest_error, y)
-        before = deviation.square()
+        before = deviation.square() * ~each.filled.to(y.device)
         if each.repeat is not None:  # this needs no model of the noise
             followed = (y - each.repeat.to(y)).square()
             misfit, before = (restore(y) - each.repeat.to(y)).square(), each.own_share * followed
             after = misfit - (followed - before)
-        level = before.mean().clamp(min=1e-30)
+        level = (deviation.square() if each.repeat is None else before).mean().clamp(min=1e-30)
         detail = (y - local_mean(y, y.ndim - 2, 2)).square().clamp(max=9 * level)
         optimism.add(misfit / level, [detail / level, followed / level, passed / level], held)
         totals = [(side * scale**2).sum() for side in (before, after, level, passed)]
@@ -121,7 +121,7 @@ def estimated_errors(
     before, after, unit, passed, counts = torch.stack(list(sums.values())).T
     # Where little noise is left, a small error in its level could take the estimate below zero.
     after = (after + optimism.value() * unit).maximum(passed)
-    doubt = 1.645 * hypot(noise_error, (2 / counts.sum()) ** 0.5) * before
+    doubt = 1.645 * hypot(noise_error, (2 / counts.sum()) ** 0.5) * unit
     worst, best = after + doubt, (after - doubt).maximum(passed)
     was, now, low, high = (
         [psnr(mse, peak) for mse in (side / counts).tolist()]

@@ -6,19 +6,19 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from denoisers.data.photons import black_variance, has_few_photons, shot_and_read
+from denoisers.data.photons import black_variance, shot_and_read
 from denoisers.data.repeats import find_repeats
 from denoisers.data.stream import Stream
 from denoisers.data.survey import Run, Survey
 from denoisers.errors import UserError
 from denoisers.noise.frames import is_shared_by_channels, limits_of
 from denoisers.noise.measurement import MeasuredNoise
+from denoisers.restoring.clipping import unclipped
 from denoisers.restoring.finest_detail import finest_share, may_be_interpolated, without_finest
-from denoisers.restoring.levelling import Levelled, local_mean
+from denoisers.restoring.levelling import Levelled
 
-_CLIPPING_POWER = 1.6  # of the unclipped share: what a normal value keeps of its variance
 _NEGLIGIBLE = 0.02  # of the usual variance
-_BY_PLACE = ("values", "scale", "deviation", "variance", "count", "repeat")
+_BY_PLACE = ("values", "scale", "deviation", "variance", "count", "filled", "repeat")
 
 
 @dataclass(frozen=True)
@@ -28,9 +28,10 @@ class Exposures:
     Attributes:
         name: The file's.
         values, scale: As in `Levelled`.
-        deviation: Of the noise in each value. It is 0 where the data is clipped.
+        deviation: Of the noise in each value.
         variance: Unbiased for that of each value, so it may be negative where photons are few.
         count: The photons in each value, where they are few; else 0.
+        filled: Which values stand in for clipped ones.
         photon: For each channel, the gain of white Poisson noise; else 0.
         taps: The noise's filter, as (channels, axes, taps).
         trimmed: Which channels have lost their finest detail.
@@ -46,6 +47,7 @@ class Exposures:
     deviation: Tensor
     variance: Tensor
     count: Tensor
+    filled: Tensor
     photon: Tensor
     taps: Tensor
     trimmed: Tensor
@@ -106,13 +108,14 @@ def exposures_of(survey: Survey, repeats: bool) -> list[Exposures]:
             for run in runs
             if at < len(run.noises) and not run.noises[at].is_clean
         ]
-    found = [_levelled(run, survey.usual.sigma, trims=not repeats) for run in runs]
+    found = [_levelled(run, survey.usual.sigma, repeats) for run in runs]
     return _with_repeats(runs, found) if repeats else found
 
 
-def _levelled(run: Run, sigma: float, trims: bool) -> Exposures:
-    y, noises = torch.from_numpy(run.frames), run.noises
-    levelled, trimmed = Levelled.of(y, noises, sigma, trims), [trims] * len(noises)
+def _levelled(run: Run, sigma: float, repeats: bool) -> Exposures:
+    frames, noises = torch.from_numpy(run.frames), run.noises
+    y = frames if repeats else unclipped(frames, noises)
+    levelled, trimmed = Levelled.of(y, noises, sigma, not repeats), [not repeats] * len(noises)
     drawn, held, count = (torch.zeros_like(y) for _ in range(3))
     for at, noise in enumerate(noises):
         trimmed[at] &= may_be_interpolated(noise)
@@ -126,6 +129,7 @@ def _levelled(run: Run, sigma: float, trims: bool) -> Exposures:
         deviation=drawn.sqrt() / levelled.scale,
         variance=held / levelled.scale**2,
         count=count if count.any() else y.new_zeros(()).expand_as(y),
+        filled=y != frames,
         photon=y.new_tensor([0 if noise.correlation else noise.gain for noise in noises]),
         taps=y.new_tensor([noise.taps for noise in noises]),
         trimmed=torch.tensor(trimmed, device="cpu"),
@@ -135,16 +139,13 @@ def _levelled(run: Run, sigma: float, trims: bool) -> Exposures:
 
 def _variances(planes: Tensor, noise: MeasuredNoise) -> tuple[Tensor, Tensor, Tensor | float]:
     """Of the noise to draw at each place, and of that which is there; and the count of photons."""
-    (low, high), axes = limits_of(planes.numpy()), planes.ndim - 1
-    unclipped = ((planes > low) & (planes < high)).float()
-    variance = noise.variance(planes) * unclipped
-    if has_few_photons(noise):
+    low, high = limits_of(planes.numpy())
+    variance = noise.variance(planes) * ((planes > low) & (planes < high))
+    if noise.has_few_photons:
         shot, read = shot_and_read(variance, black_variance(planes))
         return shot + read, variance, shot / noise.gain**2
     if noise.gain and variance.min() < -_NEGLIGIBLE * noise.sigma**2:
         return shot_and_read(variance, 0)[0], variance, 0
-    if not noise.gain and np.isfinite([low, high]).any():
-        return variance, variance * local_mean(unclipped, axes, 3) ** (_CLIPPING_POWER - 1), 0
     return variance.relu(), variance, 0
 
 

@@ -27,7 +27,7 @@ from denoisers.errors import UserError
 from denoisers.layers.layout import Layout, Patch, Units
 from denoisers.layers.restorer import Restorer
 from denoisers.linalg.moments import Pairs
-from denoisers.restoring.levelling import on_levelled
+from denoisers.restoring.noisy_frames import on_levelled
 from denoisers.settings import (
     AUTO,
     AXES,

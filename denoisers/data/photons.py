@@ -9,16 +9,10 @@ import numpy as np
 from torch import Tensor
 
 from denoisers.data.stream import Stream
-from denoisers.noise.measurement import MeasuredNoise
 from denoisers.restoring.levelling import local_mean
 
-_FEW = 25  # photons in a mean pixel
 _DARKEST, _DEVIATIONS_APART = (0.001, 0.023), 1.1  # two quantiles, and their gap in normal noise
 _OFF_WHOLE = 0.25  # of a photon
-
-
-def has_few_photons(noise: MeasuredNoise) -> bool:
-    return not noise.correlation and noise.sigma**2 < _FEW * noise.gain**2
 
 
 def black_variance(planes: Tensor) -> float:

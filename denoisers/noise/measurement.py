@@ -27,6 +27,8 @@ _MOST_CLIPPED = 0.6
 _MODEL_ERROR = 0.04
 _LEAST_ERROR = 0.004  # a scene's own white grain cannot be told from noise
 _COLOURED_ERROR = 0.03  # texture and correlated noise have much the same spectrum
+_CLIPPED_ERROR = 0.03  # where the variance is worked out from clipped values
+_FEW_PHOTONS = 25  # in a mean pixel
 _LEAST_RISE = 1.3  # of the variance from dark to bright; texture alone can give less
 # A clean picture's flattest parts have a grain too, but it is faint and explains little of the
 # rest. These bounds were chosen on 60 photographs, with and without noise.
@@ -82,6 +84,11 @@ class MeasuredNoise:
     def least_variance(self) -> float:
         """A floor for the line, which may cross zero just below the darkest values."""
         return max(min(self.curve[1], default=self.sigma**2) / 2, 1e-3 * self.sigma**2)
+
+    @property
+    def has_few_photons(self) -> bool:
+        """Whether this is white Poisson noise that is far from normal."""
+        return not self.correlation and self.sigma**2 < _FEW_PHOTONS * self.gain**2
 
     def explains(self, other: "MeasuredNoise") -> bool:
         """Whether `other`, measured on part of the data, may be this same noise."""
@@ -175,7 +182,8 @@ def measure(blocks: Blocks, may_correlate: bool = True) -> MeasuredNoise:
     allowed = _MOST_EXCESS_IF_CORRELATED if coloured else np.inf
     allowed = _MOST_EXCESS_IF_FAINT if sigma < _FAINT * span else allowed
     is_clean = bool(excess(levelled, taps) > allowed * level)
-    return MeasuredNoise(sigma, gain, offset, taps, is_clean, curve, hypot(error, _LEAST_ERROR))
+    error = hypot(error, _LEAST_ERROR, _CLIPPED_ERROR * np.mean(shares > _CLIPPED_BIN))
+    return MeasuredNoise(sigma, gain, offset, taps, is_clean, curve, error)
 
 
 def _unclipped(bins: Iterable[Blocks], variance: float) -> Iterator[Blocks]:

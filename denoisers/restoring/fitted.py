@@ -19,8 +19,9 @@ from denoisers.layers.restorer import Restorer
 from denoisers.layers.unet import UNet
 from denoisers.noise.measurement import MeasuredNoise
 from denoisers.report.summary import summary
-from denoisers.restoring.levelling import Levelled, on_levelled, restore_noisy
+from denoisers.restoring.levelling import Levelled
 from denoisers.restoring.noise_level import measure_frame, restore_at, white_level
+from denoisers.restoring.noisy_frames import on_levelled, restore_noisy
 from denoisers.restoring.quality import require_within_span
 from denoisers.restoring.stored_network import stored
 from denoisers.settings import AUTO, DEVIATION, NULL
@@ -164,8 +165,8 @@ class FittedModel(Restorer):
             slices = self._on_frames(y.movedim(2, 1).flatten(0, 1), sigma)
             return slices.unflatten(0, (len(y), -1)).movedim(1, 2).to(frames.device)
         if self.noise and sigma in (None, "auto"):
-            trims = not self.result["repeats"]  # as in training
-            return restore_noisy(partial(on_levelled, self), frames, self.noise, trims)
+            restore = partial(on_levelled, self)
+            return restore_noisy(restore, frames, self.noise, self.result["repeats"])
         if not self.sigma:
             if sigma not in (None, "auto", self.sigma):
                 raise UserError("`sigma` has no effect: this model was not trained on white noise")

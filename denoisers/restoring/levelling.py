@@ -1,17 +1,12 @@
 """Giving noise the same deviation in every file and at every brightness, and undoing that."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from math import isfinite, pi
 from typing import Self
 
 import torch
 from torch import Tensor
 
-from denoisers.layers.restorer import Restorer
-from denoisers.layers.unet import UNet
-from denoisers.noise.blocks import Array
-from denoisers.noise.frames import limits_of, own_noise, runs_of, settled
 from denoisers.noise.measurement import MeasuredNoise
 from denoisers.restoring.finest_detail import finest_share, may_be_interpolated, without_finest
 
@@ -71,55 +66,6 @@ class Levelled:
                 finest_error[at] = stein.mean().clamp(min=0)
                 values[:, at] -= finest
         return cls(values, scale, finest_noise, finest_error)
-
-
-def on_levelled(restorer: Restorer, y: Tensor) -> Tensor:
-    """Restores frames whose noise has been levelled."""
-    given = restorer.like_weights(y)
-    restored = Restorer.forward(restorer, given)
-    if isinstance(restorer.network, UNet) and restorer.layout.cut and y.ndim > 3:
-        # Turned and shifted, it errs a little differently; the mean gains about 0.05 dB.
-        turned = torch.cat([given, given[..., -1:]], -1).flip(-2, -1)
-        restored = (restored + Restorer.forward(restorer, turned).flip(-2, -1)[..., :-1]) / 2
-    return restored.to(y)
-
-
-def restore_noisy(
-    restore: Callable[[Tensor], Tensor], y: Tensor, usual: MeasuredNoise, trims: bool
-) -> Tensor:
-    """Restores (frames, channels, *space), each for its own noise; a clean one stays as it is.
-
-    `restore` is made for noise that has the `usual` one's deviation throughout.
-    """
-    runs = []
-    for frames in (y[some] for some in runs_of(y.shape)):
-        channels = frames.detach().double().cpu().numpy().swapaxes(0, 1)
-        noises = [settled(own_noise(planes, usual), usual) for planes in channels]
-        levelled = Levelled.of(frames, noises, usual.sigma, trims)
-        restored = frames + levelled.scale * (
-            restore(levelled.values) - levelled.values - levelled.finest_noise
-        )
-        finished = [
-            frames[:, at] if noise.is_clean else _unclipped(restored[:, at], noise, channels[at])
-            for at, noise in enumerate(noises)
-        ]
-        runs.append(torch.stack(finished, 1))
-    return torch.cat(runs)
-
-
-def _unclipped(mean: Tensor, noise: MeasuredNoise, planes: Array) -> Tensor:
-    """The values that have this `mean` once noise is added, and clipped as it is in `planes`."""
-    if noise.gain:  # a count of zero is no clipping
-        return mean
-    for limit, sign in zip(limits_of(planes), (1, -1), strict=True):
-        if isfinite(limit):
-            seen = (sign * (mean - limit) / noise.sigma).clamp(max=5)
-            true = seen.clamp(min=0)
-            for _ in range(3):  # Newton's method on E max(t + n, 0) = tΦ(t) + φ(t)
-                density = (-(true**2) / 2).exp() / (2 * pi) ** 0.5
-                true = ((seen - density) / torch.special.ndtr(true)).clamp(min=0)
-            mean = mean + sign * noise.sigma * (true - seen)
-    return mean
 
 
 def _levelled(y: Tensor, noise: MeasuredNoise, sigma: float) -> tuple[Tensor, Tensor]:

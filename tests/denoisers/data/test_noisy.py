@@ -104,6 +104,16 @@ def test_the_bias_of_clipping_is_undone():
     assert abs((restored - clean)[dark].mean()) < 0.3 * (noisy - clean)[dark].mean()
 
 
+def test_a_half_clipped_background_is_learned_as_well_as_an_unclipped_one():
+    clean = (2 * CAMERA[:256, 128:384] - 1).clip(0) ** 2 * (CAMERA[256:, :256] > 0.3)
+    noisy = clean + 0.15 * white(clean.shape)
+    whole, clipped = (
+        psnr(denoisers.fit(noisy=y, peak=1, **SMALL)(y).clip(0), clean)
+        for y in (noisy, noisy.clip(0))
+    )
+    assert clipped > whole - 0.7
+
+
 def test_repeats_are_paired_within_their_scene_and_never_with_a_copy():
     scenes = [CAMERA[:256, :256], CAMERA[256:, 256:]]
     clean = [scene * gain for scene in scenes for gain in (1, 0.9, 1.1)]
