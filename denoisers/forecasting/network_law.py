@@ -6,7 +6,8 @@ between the two is overfitting, which grows with the steps and falls with the im
 image is cancels in both, so a few images are enough.
 
 The constants were fitted to pilots of photographs, textures, microscopy, print, and generated
-tissue, discs and heartbeats. benchmarks/network_forecasts.py scores them on other kinds.
+tissue, discs and heartbeats; and the late decay to the default U-Net on satellite pictures, head
+scans, clip art and clothes. benchmarks/network_forecasts.py scores them on other kinds.
 """
 
 from collections.abc import Mapping
@@ -21,7 +22,7 @@ from theory.spectrum import Array
 
 _REPLICATES = 400
 # The share of the last doubling's gain that the next one makes: up to the usual steps, and after.
-_EARLY_DECAY, _DECAY = 0.5, 0.82
+_EARLY_DECAY, _DECAY = 0.5, 0.72
 _EARLY_WEIGHT = 0.25  # the shortest rung is the most erratic
 # Overfitting grows as this power of the steps: faster where the noise is never drawn anew.
 _GROWTH_ON_FRESH_NOISE, _GROWTH_ON_FIXED_NOISE = 0.3, 0.5

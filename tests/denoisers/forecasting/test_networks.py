@@ -166,7 +166,7 @@ def test_the_curve_follows_the_documented_law(command, photos, monkeypatch):
     line = f"forecast {photos} --sigma 0.1 --model unet --set model.steps=1000 --json"
     answer = json.loads(command(f"{line} --steps 2000,4000,8000"))
     doubling = 0.75 * 0.4 + 0.25 * 0.4 / 2
-    gains = doubling * np.cumsum(0.82 ** np.arange(1, 4))
+    gains = doubling * np.cumsum(0.72 ** np.arange(1, 4))
     errors = answer["now"]["mse"] * 10 ** (-gains / 10)
     assert [point["mse"] for point in answer["curve"]] == pytest.approx(errors, rel=1e-3)
 
