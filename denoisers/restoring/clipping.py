@@ -19,7 +19,8 @@ def _limits(planes: Tensor, noise: MeasuredNoise) -> Iterator[tuple[float, int, 
     """Each value at which they are clipped, the way inwards, and the noise's deviation there."""
     if noise.is_clean or noise.has_few_photons:  # a count of zero is no clipping
         return
-    for limit, sign in zip(limits_of(planes.detach().double().cpu().numpy()), (1, -1), strict=True):
+    values = planes.detach().to("cpu", torch.promote_types(planes.dtype, torch.float32)).numpy()
+    for limit, sign in zip(limits_of(values), (1, -1), strict=True):
         if isfinite(limit):
             yield limit, sign, max(noise.variance(limit), noise.least_variance) ** 0.5
 
@@ -43,7 +44,7 @@ def unclipped(y: Tensor, noises: Sequence[MeasuredNoise]) -> Tensor:
 
 
 def within_limits(
-    restored: Tensor, y: Tensor, noises: Sequence[MeasuredNoise], biased: bool
+    restored: Tensor, y: Tensor, noises: Sequence[MeasuredNoise], biased: bool = False
 ) -> Tensor:
     """Keeps `restored` between the values at which `y` is clipped.
 

@@ -19,8 +19,7 @@ from denoisers.layers.restorer import Restorer
 from denoisers.layers.unet import UNet
 from denoisers.noise.measurement import MeasuredNoise
 from denoisers.report.summary import summary
-from denoisers.restoring.levelling import Levelled
-from denoisers.restoring.noise_level import measure_frame, restore_at, white_level
+from denoisers.restoring.noise_level import as_plain_noise, measure_frame, restore_at, white_level
 from denoisers.restoring.noisy_frames import on_levelled, restore_noisy
 from denoisers.restoring.quality import require_within_span
 from denoisers.restoring.stored_network import stored
@@ -178,16 +177,9 @@ class FittedModel(Restorer):
         return self._at_levels(y, [level] * len(y)).to(frames.device)
 
     def _at_measured_levels(self, y: Tensor) -> Tensor:
-        """Noise that grows with brightness is levelled first."""
         noises = list(map(measure_frame, y))
         self.levels_used = [self._rounded(white_level(each) if each else None) for each in noises]
-        if not (growing := {at: noise for at, noise in enumerate(noises) if noise and noise.gain}):
-            return self._at_levels(y, self.levels_used)
-        values, scale = y.clone(), torch.ones_like(y)
-        for at, noise in growing.items():
-            levelled = Levelled.of(y[at, None], [noise] * y.shape[1], noise.sigma, trims=False)
-            values[at], scale[at] = levelled.values[0], levelled.scale[0]
-        return y + scale * (self._at_levels(values, self.levels_used) - values)
+        return as_plain_noise(partial(self._at_levels, levels=self.levels_used), y, noises)
 
     def _at_levels(self, y: Tensor, levels: list[float]) -> Tensor:
         """Each frame for white noise of its own deviation."""

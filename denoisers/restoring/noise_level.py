@@ -1,5 +1,7 @@
 """Measuring the noise in an input, and using a model at a level that it was not trained at."""
 
+from collections.abc import Callable
+
 import numpy as np
 import torch
 from torch import Tensor
@@ -11,6 +13,8 @@ from denoisers.noise.correlation import WHITE
 from denoisers.noise.frames import limits_of
 from denoisers.noise.measurement import MeasuredNoise, measure
 from denoisers.noise.texture import coarseness, fine_variance
+from denoisers.restoring.clipping import unclipped, within_limits
+from denoisers.restoring.levelling import Levelled
 
 _BLOCKS = 2048  # enough for 1%
 _COARSEST_TEXTURE = 4.0  # in one frame, only what is coarser than this must be correlated noise
@@ -37,6 +41,23 @@ def white_level(noise: MeasuredNoise) -> float:
     Correlated noise is strongest at coarse scales, which is where it is hard to tell from signal.
     """
     return noise.sigma * float(np.sum(noise.taps, 1).prod()) ** _COARSE_SHARE
+
+
+def as_plain_noise(
+    restore: Callable[[Tensor], Tensor], y: Tensor, noises: list[MeasuredNoise | None]
+) -> Tensor:
+    """Restores frames with these `noises`, where `restore` knows neither clipping nor photons."""
+    frames, own = y.split(1), [[noise] * y.shape[1] if noise else [] for noise in noises]
+    given = torch.cat(list(map(unclipped, frames, own)))
+    if growing := {at: noise for at, noise in enumerate(noises) if noise and noise.gain}:
+        values, scale = given.clone(), torch.ones_like(y)
+        for at, noise in growing.items():
+            levelled = Levelled.of(given[at, None], own[at], noise.sigma, trims=False)
+            values[at], scale[at] = levelled.values[0], levelled.scale[0]
+        restored = given + scale * (restore(values) - values)
+    else:
+        restored = restore(given)
+    return torch.cat(list(map(within_limits, restored.split(1), frames, own)))
 
 
 def restore_at(

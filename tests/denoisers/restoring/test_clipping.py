@@ -46,5 +46,5 @@ def test_the_value_behind_a_clipped_mean_is_found(level):
 
 def test_a_restored_value_stays_within_the_limits():
     y, restored = clipped(0.05), torch.linspace(-0.3, 0.9, 200).expand(1, 1, 200, 200)
-    found = within_limits(restored, y, [noise_of(2)], biased=False)
+    found = within_limits(restored, y, [noise_of(2)])
     assert found.numpy() == pytest.approx(restored.clamp(min=0).numpy(), abs=1e-6)

@@ -40,6 +40,7 @@ def test_the_type_shape_and_units_come_back(linear, kind, wrap):
     scale = np.iinfo(kind).max if kind in (np.uint8, np.uint16) else 1
     colour = np.dstack([noisy(0.1), noisy(0.1)[::-1], noisy(0.1)]).clip(0, 1)
     given = wrap((colour * scale).astype(kind))
+    colour = np.asarray(given, float) / scale  # rounding changes which values count as clipped
     restored = linear(given)
     assert (type(restored), restored.dtype, restored.shape) == (
         type(given),
@@ -152,3 +153,11 @@ def test_pairs_of_different_depths():
     assert model.result["input_psnr"] == pytest.approx(20 * np.log10(4095 / 200), abs=0.3)
     with pytest.raises(ValueError, match="cannot hold"):
         model(partners[0])
+
+
+def test_clipping_costs_a_dark_picture_little(linear):
+    dark = CLEAN**3
+    y = dark + 0.1 * np.random.default_rng(1).standard_normal(CLEAN.shape)
+    whole, clipped = (np.mean((linear(each).clip(0) - dark) ** 2) for each in (y, y.clip(0)))
+    as_given = np.mean((linear(y.clip(0), 0.1) - dark) ** 2)
+    assert clipped < 1.1 * whole < as_given
