@@ -249,9 +249,9 @@ class GradientDenoiser(Denoiser):
         measured = Measurement(
             self.test_error(), self.train_error(), epochs=step / self.epoch_steps
         )
-        self.restorer = last
+        self.restorer, epoch = last, round(step / self.epoch_steps, 2)
         weights = (
-            f"step {step} (epoch {measured.epochs:g}), the best on {held_out:,} validation pairs"
+            f"step {step} (epoch {epoch:g}), the best on {held_out:,} validation pairs"
         )
         facts |= {"weights": weights, "validation_samples": self.source.samples - self.samples}
         return measured, facts
