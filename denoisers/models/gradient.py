@@ -250,9 +250,7 @@ class GradientDenoiser(Denoiser):
             self.test_error(), self.train_error(), epochs=step / self.epoch_steps
         )
         self.restorer, epoch = last, round(step / self.epoch_steps, 2)
-        weights = (
-            f"step {step} (epoch {epoch:g}), the best on {held_out:,} validation pairs"
-        )
+        weights = f"step {step} (epoch {epoch:g}), the best on {held_out:,} validation pairs"
         facts |= {"weights": weights, "validation_samples": self.source.samples - self.samples}
         return measured, facts
 
