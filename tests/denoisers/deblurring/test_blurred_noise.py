@@ -18,7 +18,7 @@ def test_blurred_texture_is_not_taken_for_noise():
     y = np.random.default_rng(0).normal(y, 0.004)[None]
     found = measure_noise(y, psf)
     assert (found.sigma, found.correlation) == (pytest.approx(0.004, rel=0.15), 0)
-    assert measure(Blocks.of(y)).sigma > 0.008
+    assert measure(Blocks.of(y)).is_clean and not found.is_clean  # it takes the PSF to tell
 
 
 def test_correlated_noise_is_found():
