@@ -3,7 +3,7 @@
     python benchmarks/network_forecasts.py kinds.npz --keep FOLDER
 
 Each array in the file is one kind of data, as 8-bit pictures; forecast_data.py makes such a file.
-A pilot takes about 20 minutes of one core. FOLDER keeps each finished training.
+A pilot takes 10 to 30 minutes of one core. FOLDER keeps each finished training.
 """
 
 import argparse
@@ -142,7 +142,7 @@ def parser():
     add = (found := argparse.ArgumentParser(description=__doc__.splitlines()[0])).add_argument
     add("kinds", type=Path)
     add("--keep", type=Path, required=True)
-    add("--pilots", type=int, default=2, help="of each kind")
+    add("--pilots", type=int, default=3, help="of each kind")
     add("--noisy", action="store_true", help="learn from noisy pictures alone")
     add("--device", choices=["cpu", "cuda"], default="cpu")
     add("--jobs", type=int, default=1, help="pilots at a time")
